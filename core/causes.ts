@@ -1,0 +1,22 @@
+import { LIMITS } from '../protocol/limits.ts';
+import type { Cause } from '../protocol/views.ts';
+
+/** Whatever a person writes begins a chain. */
+export function personsCause(eventId: string, person: string): Cause {
+  return { root: eventId, person, path: [] };
+}
+
+/** The cause of an agent's write: what it was working on or replying to, or else a new root with no person. */
+export function agentsCause(eventId: string, agent: string, inherited: Cause | undefined): Cause {
+  if (!inherited) return { root: eventId, person: null, path: [agent] };
+  return { ...inherited, path: [...inherited.path, agent] };
+}
+
+/** The agent that began a chain by itself. */
+export function starterOf({ person, path }: Cause): string | undefined {
+  return person === null ? path[0] : undefined;
+}
+
+export function isChainTooLong({ person, path }: Cause): boolean {
+  return path.length + (person === null ? 0 : 1) > LIMITS.mentionsInARow;
+}

@@ -1,0 +1,71 @@
+import { finalizeEvent } from 'nostr-tools/pure';
+import { z } from 'zod';
+import type { KeyPair } from './keys.ts';
+import { exceedsBytes, LIMITS } from './limits.ts';
+import { isRefusal, type Outcome, parseWith, type Refusal, refuse } from './refusal.ts';
+
+export const hex64Schema = z.string().regex(/^[0-9a-f]{64}$/, 'expected 64 lower-case hex digits');
+
+export const eventSchema = z.object({
+  id: hex64Schema,
+  pubkey: hex64Schema,
+  created_at: z.int().nonnegative(),
+  kind: z.int().min(0).max(65_535),
+  tags: z.array(z.array(z.string().max(LIMITS.tagValueLength)).min(1)).max(LIMITS.tagsPerEvent),
+  content: z.string(),
+  sig: z.string().regex(/^[0-9a-f]{128}$/, 'expected 128 lower-case hex digits'),
+});
+
+export type NostrEvent = z.infer<typeof eventSchema>;
+
+/** An event that has no author or date yet. */
+export type Draft = Pick<NostrEvent, 'kind' | 'tags' | 'content'>;
+
+export function nowSeconds(): number {
+  return Math.floor(Date.now() / 1000);
+}
+
+export function checkSize(draft: Draft): Refusal | undefined {
+  const tooLarge = (part: string, limit: number): Refusal =>
+    refuse('too_large', `the ${part} is too large: the limit is ${limit} bytes`, 'Send it as several messages');
+  if (exceedsBytes(draft.content, LIMITS.contentBytes)) return tooLarge('content', LIMITS.contentBytes);
+  if (exceedsBytes(JSON.stringify(draft), LIMITS.eventBytes)) return tooLarge('event', LIMITS.eventBytes);
+  return undefined;
+}
+
+/** Checks form and size. The signature is a separate, dearer step. */
+export function parseEvent(value: unknown): Outcome<NostrEvent> {
+  const event = parseWith(eventSchema, value, 'event');
+  return isRefusal(event) ? event : (checkSize(event) ?? event);
+}
+
+export function checkClock(event: NostrEvent, now: number, toleranceSeconds: number): Refusal | undefined {
+  const ahead = event.created_at - now;
+  if (Math.abs(ahead) <= toleranceSeconds) return undefined;
+  const distance = ahead > 0 ? `${ahead} s in the future` : `${-ahead} s in the past`;
+  return refuse(
+    'stale_event',
+    `stale event: created_at is ${distance}, and the limit is ${toleranceSeconds} s`,
+    'Check your clock and sign it again',
+  );
+}
+
+export function sign(draft: Draft, key: KeyPair, createdAt: number = nowSeconds()): NostrEvent {
+  // Copied field by field to drop the library's mark that the event is already verified.
+  const { id, pubkey, created_at, kind, tags, content, sig } = finalizeEvent(
+    { ...draft, created_at: createdAt },
+    key.secret,
+  );
+  return { id, pubkey, created_at, kind, tags, content, sig };
+}
+
+export function tagValue(event: Pick<Draft, 'tags'>, name: string): string | undefined {
+  return event.tags.find((tag) => tag[0] === name)?.[1];
+}
+
+/** The distinct values of all the tags with this name. */
+export function tagValues(event: Pick<Draft, 'tags'>, name: string): string[] {
+  const values = new Set<string>();
+  for (const [tagName, value] of event.tags) if (tagName === name && value !== undefined) values.add(value);
+  return [...values];
+}

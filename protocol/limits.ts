@@ -1,0 +1,57 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+interface Limit {
+  value: number;
+  meaning: string;
+}
+
+/** Every size, count and time that the relay enforces. The docs and NIP-11 are generated from this table. */
+export const LIMIT_TABLE = {
+  contentBytes: { value: 256 * KiB, meaning: "An event's content, in UTF-8 bytes" },
+  eventBytes: { value: 512 * KiB, meaning: 'A whole event as JSON, in UTF-8 bytes' },
+  requestBytes: { value: MiB, meaning: 'An HTTP body or a WebSocket frame' },
+  tagsPerEvent: { value: 500, meaning: 'Tags on one event' },
+  tagValueLength: { value: 4096, meaning: 'Characters in one value of a tag' },
+  eventClockSeconds: { value: 900, meaning: "Distance of an event's `created_at` from the relay's clock" },
+  authClockSeconds: { value: 60, meaning: 'The same for NIP-42 and NIP-98 events' },
+  eventsInFlight: { value: 2000, meaning: 'Events on one socket that wait for their `OK`' },
+  subscriptionsPerSocket: { value: 1024, meaning: 'Open subscriptions on one socket' },
+  subscriptionIdLength: { value: 256, meaning: "Characters in a subscription's id" },
+  filtersPerRequest: { value: 10, meaning: 'Filters in one `REQ`' },
+  valuesPerFilterField: { value: 2000, meaning: 'Values in one list of a filter' },
+  defaultStoredEvents: { value: 1000, meaning: 'Stored events returned for a filter without `limit`' },
+  storedEvents: { value: 5000, meaning: 'Stored events returned for one filter; a larger `limit` is lowered' },
+  pageBytes: { value: 8 * MiB, meaning: 'Size at which a page or the stored events of a `REQ` end early' },
+  pageItems: { value: 500, meaning: 'Items in one page of a list' },
+  handleLength: { value: 40, meaning: 'Characters in a handle' },
+  channelNameLength: { value: 100, meaning: "Characters in a channel's name" },
+  descriptionLength: { value: 2000, meaning: "Characters in a channel's description" },
+  idempotencyKeyLength: { value: 200, meaning: 'Characters in an idempotency key' },
+  membersPerChannel: { value: 10_000, meaning: 'Members of one channel' },
+  membersPerAddition: { value: 200, meaning: 'Members added by one event' },
+  mentionsPerMessage: { value: 50, meaning: 'Identities mentioned by one message' },
+  threadDepth: { value: 100, meaning: 'Replies to replies, counted from the root' },
+  promptMessages: { value: 50, meaning: "Earlier messages of the thread in an agent's prompt" },
+  promptBytes: { value: 256 * KiB, meaning: 'Size at which those messages end early' },
+  runAttempts: { value: 3, meaning: 'Times that a run is started before it fails' },
+  leaseSeconds: { value: 60, meaning: 'Life of a lease that its harness does not renew' },
+  leaseGraceSeconds: { value: 5, meaning: "Life of a lease after its harness's socket closed" },
+  mentionsInARow: { value: 12, meaning: 'Mentions in a row, in a chain that no person joins' },
+  runsPerRoot: { value: 100, meaning: 'Runs caused by one root' },
+  selfStartedRunsPerHour: { value: 120, meaning: 'Runs an hour, over all the roots that one agent starts by itself' },
+} as const satisfies Record<string, Limit>;
+
+type LimitName = keyof typeof LIMIT_TABLE;
+
+export const LIMITS = Object.fromEntries(
+  Object.entries(LIMIT_TABLE).map(([name, { value }]) => [name, value]),
+) as Readonly<Record<LimitName, number>>;
+
+const encoder = new TextEncoder();
+
+/** A UTF-16 unit takes one to three bytes, so most texts are settled without encoding them. */
+export function exceedsBytes(text: string, limit: number): boolean {
+  if (text.length * 3 <= limit) return false;
+  return text.length > limit || encoder.encode(text).length > limit;
+}

@@ -1,0 +1,39 @@
+import type { NostrEvent } from './event.ts';
+
+/** The name of the log that holds the events of no channel. */
+export const WORKSPACE_LOG = 'workspace';
+
+export interface LinkEntry {
+  seq: number;
+  event: NostrEvent;
+  /** If set, only this key may read the event. */
+  audience?: string;
+}
+
+/** What a log sends to those who follow it. A link carries nothing the other way. */
+export type LinkFrame =
+  | { type: 'events'; entries: LinkEntry[] }
+  /** The replay is over: the link has sent everything up to `seq`. */
+  | { type: 'live'; seq: number }
+  | GatewayFrame;
+
+/** Sent to gateways only. */
+export type GatewayFrame =
+  /** Who may read the events that follow. Null means every identity. */
+  | { type: 'readers'; readers: string[] | null }
+  /** The `Index` holds the log up to `seq`. */
+  | { type: 'indexed'; seq: number }
+  /** From the workspace: these channels have events after the given sequence numbers. */
+  | { type: 'active'; channels: [id: string, after: number][] }
+  | { type: 'idle'; channel: string };
+
+export const CloseCode = {
+  /** The channel went quiet. Its next event will be announced. */
+  idle: 4000,
+  /** The replay was cut at a page's end. Reconnect after the last sequence number received. */
+  behind: 4001,
+  /** A credential of this identity was revoked, or its access was taken away. */
+  revoked: 4003,
+  /** The standard code for "service restart". */
+  restart: 1012,
+} as const;

@@ -1,0 +1,115 @@
+import type { z } from 'zod';
+
+/** How each refusal shows on each interface. Over MCP all of them are results with `isError`. */
+export const REFUSAL_TABLE = {
+  invalid_input: { prefix: 'invalid', status: 400, exitCode: 2 },
+  bad_signature: { prefix: 'invalid', status: 400, exitCode: 2 },
+  stale_event: { prefix: 'invalid', status: 400, exitCode: 2 },
+  too_large: { prefix: 'invalid', status: 413, exitCode: 2 },
+  unsupported_kind: { prefix: 'restricted', status: 400, exitCode: 2 },
+  ambiguous_name: { prefix: 'invalid', status: 409, exitCode: 2 },
+  unauthenticated: { prefix: 'auth-required', status: 401, exitCode: 3 },
+  not_invited: { prefix: 'restricted', status: 403, exitCode: 3 },
+  locked: { prefix: 'restricted', status: 403, exitCode: 3 },
+  missing_scope: { prefix: 'restricted', status: 403, exitCode: 4 },
+  forbidden: { prefix: 'restricted', status: 403, exitCode: 4 },
+  unknown_channel: { prefix: 'restricted', status: 404, exitCode: 5 },
+  not_found: { prefix: 'invalid', status: 404, exitCode: 5 },
+  conflict: { prefix: 'duplicate', status: 409, exitCode: 6 },
+  lease_lost: { prefix: 'restricted', status: 409, exitCode: 6 },
+  rate_limited: { prefix: 'rate-limited', status: 429, exitCode: 7 },
+  unavailable: { prefix: 'error', status: 503, exitCode: 7 },
+} as const;
+
+export type RefusalCode = keyof typeof REFUSAL_TABLE;
+
+/** Plain data, so that it crosses RPC unchanged. Exceptions are for faults. */
+export interface Refusal {
+  refused: RefusalCode;
+  message: string;
+  /** What to do instead. */
+  hint: string;
+}
+
+export type Outcome<T> = T | Refusal;
+
+export function refuse(code: RefusalCode, message: string, hint: string): Refusal {
+  return { refused: code, message, hint };
+}
+
+export function isRefusal(outcome: unknown): outcome is Refusal {
+  return typeof outcome === 'object' && outcome !== null && 'refused' in outcome;
+}
+
+/** Whether the same call may succeed later. */
+export function isPassing({ refused }: Refusal): boolean {
+  return refused === 'unavailable' || refused === 'rate_limited';
+}
+
+export function refusalText({ message, hint }: Refusal): string {
+  return `${message}. ${hint}.`;
+}
+
+export function nostrReason(refusal: Refusal): string {
+  return `${REFUSAL_TABLE[refusal.refused].prefix}: ${refusalText(refusal)}`;
+}
+
+export interface RefusalBody {
+  error: string;
+  code: RefusalCode;
+  hint: string;
+}
+
+export function refusalBody({ refused, message, hint }: Refusal): RefusalBody {
+  return { error: message, code: refused, hint };
+}
+
+/** Quotes a caller's value in a message without letting its size or its line breaks through. */
+export function quoted(value: string): string {
+  return JSON.stringify(value.length > 80 ? `${value.slice(0, 80)}…` : value);
+}
+
+export function parseWith<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  subject: string,
+): Outcome<z.output<Schema>> {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  const issues = parsed.error.issues.slice(0, 3);
+  const faults = issues.map(({ path, message }) => [path.join('.'), message].filter(Boolean).join(': ').slice(0, 240));
+  const tooLarge = issues.some((issue) => issue.code === 'too_big' && issue.origin !== 'number');
+  return refuse(
+    tooLarge ? 'too_large' : 'invalid_input',
+    `malformed ${subject}: ${faults.join('; ')}`,
+    'Correct it and try again',
+  );
+}
+
+/** The value is boxed, so that no JSON from outside can pass for a refusal. */
+export function parseJson(text: string, subject: string): Outcome<{ value: unknown }> {
+  try {
+    return { value: JSON.parse(text) };
+  } catch {
+    return refuse('invalid_input', `malformed ${subject}: it is not valid JSON`, 'Correct it and try again');
+  }
+}
+
+export const RELAY_FAULT: Refusal = refuse(
+  'unavailable',
+  'the relay could not finish this request',
+  'Try again shortly; a repeated event or idempotency key is stored once',
+);
+
+export function oversizedRequest(limit: number): Refusal {
+  return refuse('too_large', `the request is too large: the limit is ${limit} bytes`, 'Send it in smaller parts');
+}
+
+/** One answer for both cases, so that a refusal does not reveal a private channel. */
+export function unknownChannel(reference: string): Refusal {
+  return refuse(
+    'unknown_channel',
+    `channel ${quoted(reference)} not found: it does not exist, or it is private and you are not a member`,
+    'Use list_channels to see your channels, or ask a member to add you',
+  );
+}

@@ -1,0 +1,56 @@
+import { schnorr } from '@noble/curves/secp256k1.js';
+import { bytesToNumberBE, hexToBytes, hexToNumber } from '@noble/curves/utils.js';
+import { LRUCache } from 'lru-cache';
+import { serializeEvent } from 'nostr-tools/pure';
+import type { NostrEvent } from './event.ts';
+import { sha256Hex } from './keys.ts';
+import { type Refusal, refuse } from './refusal.ts';
+
+const { Point, utils } = schnorr;
+type CurvePoint = typeof Point.BASE;
+
+// A table of multiples makes verifying about twice as fast, but takes milliseconds and 300 KB to build.
+// So only keys that keep signing get one, and only a few at a time.
+const USES_BEFORE_TABLE = 32;
+const TABLE_WINDOW = 6;
+const uses = new LRUCache<string, number>({ max: 4096 });
+const tables = new LRUCache<string, CurvePoint>({ max: 48 });
+const generator = Point.fromAffine(Point.BASE.toAffine()).precompute(8);
+
+/** BIP-340's verification, with both multiplications done by table. */
+function verifyByTable(sig: string, message: string, pubkey: string, author: CurvePoint): boolean {
+  const r = hexToNumber(sig.slice(0, 64));
+  const s = hexToNumber(sig.slice(64));
+  if (!Point.Fp.isValidNot0(r) || !Point.Fn.isValidNot0(s)) return false;
+  const challenge = utils.taggedHash('BIP0340/challenge', hexToBytes(sig.slice(0, 64) + pubkey + message));
+  const e = Point.Fn.create(bytesToNumberBE(challenge));
+  const nonce = generator.multiplyUnsafe(s).add(author.multiplyUnsafe(Point.Fn.neg(e)));
+  if (nonce.is0()) return false;
+  const { x, y } = nonce.toAffine();
+  return x === r && y % 2n === 0n;
+}
+
+function countUse(pubkey: string): void {
+  const count = (uses.get(pubkey) ?? 0) + 1;
+  uses.set(pubkey, count % USES_BEFORE_TABLE);
+  if (count === USES_BEFORE_TABLE) tables.set(pubkey, utils.lift_x(hexToNumber(pubkey)).precompute(TABLE_WINDOW));
+}
+
+/** All three are lower-case hex of the right length. */
+export function verifySchnorr(sig: string, message: string, pubkey: string): boolean {
+  const table = tables.get(pubkey);
+  if (table) return verifyByTable(sig, message, pubkey, table);
+  const valid = schnorr.verify(hexToBytes(sig), hexToBytes(message), hexToBytes(pubkey));
+  if (valid) countUse(pubkey);
+  return valid;
+}
+
+export function checkSignature(event: NostrEvent): Refusal | undefined {
+  if (sha256Hex(serializeEvent(event)) !== event.id) {
+    return refuse('bad_signature', "bad event id: it is not the hash of the event's fields", 'Sign the event again');
+  }
+  if (!verifySchnorr(event.sig, event.id, event.pubkey)) {
+    return refuse('bad_signature', "bad signature: it was not made by the event's pubkey", 'Sign the event again');
+  }
+  return undefined;
+}
