@@ -1,0 +1,37 @@
+import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import { WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js';
+import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/cfworker';
+import type { Identity } from '../protocol/identity.ts';
+import { SOFTWARE } from '../protocol/software.ts';
+import { type CallOperation, callTool, toolsFor } from './tools.ts';
+
+export interface McpSession {
+  caller: Identity;
+  instructions: string;
+  call: CallOperation;
+}
+
+// The default validator compiles code, which workerd forbids, and building one for each request is slow.
+const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
+
+/** Answers one request of stateless Streamable HTTP. The SDK wants a new server and transport for each. */
+export async function serveMcp(request: Request, session: McpSession, parsedBody?: unknown): Promise<Response> {
+  // A stateless server has no stream to offer and no session to end.
+  if (request.method !== 'POST') return new Response(null, { status: 405, headers: { Allow: 'POST' } });
+  const server = new Server(SOFTWARE, {
+    capabilities: { tools: {} },
+    instructions: session.instructions,
+    jsonSchemaValidator,
+  });
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: toolsFor(session.caller) }));
+  server.setRequestHandler(CallToolRequestSchema, ({ params }) =>
+    callTool(params.name, params.arguments, session.call),
+  );
+  const transport = new WebStandardStreamableHTTPServerTransport({
+    sessionIdGenerator: undefined,
+    enableJsonResponse: true,
+  });
+  await server.connect(transport);
+  return transport.handleRequest(request, { parsedBody });
+}

@@ -1,0 +1,56 @@
+import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import { CATALOGUE } from '../operations/catalogue.ts';
+import { inputSchemaOf } from '../operations/json-schema.ts';
+import { checkCaller, isOfferedAs, type Operation } from '../operations/operation.ts';
+import type { Identity } from '../protocol/identity.ts';
+import {
+  isRefusal,
+  type Outcome,
+  quoted,
+  type Refusal,
+  refusalBody,
+  refusalText,
+  refuse,
+} from '../protocol/refusal.ts';
+
+export type CallOperation = (
+  operation: Operation,
+  input: Record<string, unknown>,
+) => Promise<Outcome<Record<string, unknown>>>;
+
+export const TOOL_OPERATIONS: ReadonlyMap<string, Operation> = new Map(
+  CATALOGUE.filter((operation) => isOfferedAs(operation, 'tool')).map((operation) => [operation.name, operation]),
+);
+
+export function toolsFor(caller: Identity): Tool[] {
+  return [...TOOL_OPERATIONS.values()]
+    .filter((operation) => !checkCaller(operation, caller))
+    .map((operation) => ({
+      name: operation.name,
+      description: operation.description,
+      inputSchema: inputSchemaOf(operation),
+      annotations: { readOnlyHint: operation.route.method === 'GET' },
+      // Claude hides tools behind a search unless they ask to be loaded.
+      _meta: { 'anthropic/alwaysLoad': true },
+    }));
+}
+
+function refusedResult(refusal: Refusal): CallToolResult {
+  return {
+    isError: true,
+    content: [{ type: 'text', text: refusalText(refusal) }],
+    structuredContent: { ...refusalBody(refusal) },
+  };
+}
+
+export async function callTool(
+  name: string,
+  input: Record<string, unknown> | undefined,
+  call: CallOperation,
+): Promise<CallToolResult> {
+  const operation = TOOL_OPERATIONS.get(name);
+  if (!operation) return refusedResult(refuse('not_found', `tool ${quoted(name)} not found`, 'Use a listed tool'));
+  const outcome = await call(operation, input ?? {});
+  if (isRefusal(outcome)) return refusedResult(outcome);
+  return { content: [{ type: 'text', text: JSON.stringify(outcome) }], structuredContent: outcome };
+}

@@ -1,0 +1,74 @@
+import type { z } from 'zod';
+import { checkScope, type Identity, type Scope } from '../protocol/identity.ts';
+import { isRefusal, type Outcome, parseWith, type Refusal, refuse } from '../protocol/refusal.ts';
+import type { Ports, SigningPorts } from './ports.ts';
+
+export interface Route {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** Under `/api`. A `:name` segment is the input field of that name. */
+  path: string;
+  status?: 201;
+}
+
+interface Definition<Name extends string, Input extends z.ZodObject, Output extends z.ZodObject, Uses> {
+  name: Name;
+  /** Read by models and people alike: short and exact. */
+  description: string;
+  input: Input;
+  output: Output;
+  /** Null lets every identity call it. */
+  scope: Scope | null;
+  peopleOnly?: true;
+  /** Where it is offered besides REST and the client. The default is everywhere. */
+  offeredAs?: ('tool' | 'command')[];
+  route: Route;
+  /** The output field that holds a list. REST sends it as a bare array. */
+  list?: keyof z.output<Output> & string;
+  /** The input fields that the CLI takes by position. */
+  positional?: (keyof z.output<Input> & string)[];
+  /** The fields of the list's items that the CLI shows as a table. Without them, the items are messages. */
+  columns?: string[];
+  handler(input: z.output<Input>, ports: Uses): Promise<Outcome<z.output<Output>>>;
+}
+
+export type Operation = Definition<string, z.ZodObject, z.ZodObject, Ports> & { signs: boolean };
+
+export function operation<const Name extends string, Input extends z.ZodObject, Output extends z.ZodObject>(
+  definition: Definition<Name, Input, Output, Ports>,
+) {
+  return { ...definition, signs: false };
+}
+
+/** An operation that becomes an event. A client that holds its key runs the handler itself and signs locally. */
+export function signedOperation<const Name extends string, Input extends z.ZodObject, Output extends z.ZodObject>(
+  definition: Definition<Name, Input, Output, SigningPorts>,
+) {
+  return { ...definition, signs: true };
+}
+
+export function isOfferedAs(operation: Operation, form: 'tool' | 'command'): boolean {
+  return operation.offeredAs?.includes(form) ?? true;
+}
+
+export function checkCaller(operation: Operation, caller: Identity): Refusal | undefined {
+  if (operation.peopleOnly && caller.type !== 'person') {
+    return refuse('forbidden', `only people can call ${operation.name}`, 'Ask your owner to do it');
+  }
+  return operation.scope ? checkScope(caller, operation.scope) : undefined;
+}
+
+/** Models and generated clients send null for a field that they mean to leave out. */
+export function parseInput(operation: Operation, input: object): Outcome<Record<string, unknown>> {
+  const given = Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
+  return parseWith(operation.input, given, `input for ${operation.name}`);
+}
+
+/** The one way in, for every interface of the relay. */
+export async function invoke(
+  operation: Operation,
+  input: object,
+  ports: Ports,
+): Promise<Outcome<Record<string, unknown>>> {
+  const parsed = checkCaller(operation, ports.caller) ?? parseInput(operation, input);
+  return isRefusal(parsed) ? parsed : operation.handler(parsed, ports);
+}
