@@ -1,0 +1,120 @@
+import { DurableObject } from 'cloudflare:workers';
+import { canRead } from '../../core/admission.ts';
+import type { Ask } from '../../core/asks.ts';
+import { replyTarget, unknownMessage } from '../../core/rules/message.ts';
+import type { HistoryRequest, PageRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
+import type { Env } from '../../platform/env.ts';
+import type { ChannelApi, Fenced, Published, StoredEvents, Submission, Wake } from '../../platform/object-apis.ts';
+import { refusalResponse } from '../../platform/refusal-response.ts';
+import type { Filter } from '../../protocol/filter.ts';
+import { Kind } from '../../protocol/kinds.ts';
+import type { ReplyTarget } from '../../protocol/message-events.ts';
+import { isRefusal, type Outcome, unknownChannel } from '../../protocol/refusal.ts';
+import type { Ending } from '../../protocol/relay-events.ts';
+import type { ChannelView, MemberView, MessageView, Page } from '../../protocol/views.ts';
+import { parseLinkRequest } from '../log/links.ts';
+import { queryEvents } from '../shared/filter-query.ts';
+import { hasSchema } from '../shared/schema.ts';
+import { takeIn } from './intake.ts';
+import { Room } from './room.ts';
+
+/** One channel: its log, its order, its members and its rules. */
+export class Channel extends DurableObject<Env> implements ChannelApi {
+  readonly #id = this.ctx.id.name as string;
+  // Anyone can name a channel that does not exist, and doing so must store nothing.
+  #room = hasSchema(this.ctx.storage) ? new Room(this.#id, this.ctx, this.env) : undefined;
+
+  async publish(submissions: Submission[]): Promise<Published> {
+    if (!this.#room && !submissions.some(({ event }) => event.kind === Kind.createChannel)) {
+      return { receipts: submissions.map(() => unknownChannel(this.#id)), wakes: [] };
+    }
+    const room = this.#open();
+    return room.journal.commit(() => takeIn(room, submissions));
+  }
+
+  async awaitIndexed(): Promise<void> {
+    await this.#room?.journal.awaitIndexed();
+  }
+
+  query(filters: Filter[], reader: string): Outcome<StoredEvents> {
+    const ofThisChannel = filters.filter(({ channels }) => channels?.has(this.#id));
+    return this.#readAs(reader, () =>
+      queryEvents({ sql: this.ctx.storage.sql, locate: (pos) => [this.#id, pos] }, ofThisChannel, reader),
+    );
+  }
+
+  describe(reader: string): Outcome<ChannelView> {
+    return this.#readAs(reader, (room) => room.describe(reader));
+  }
+
+  members(reader: string, request: PageRequest): Outcome<Page<MemberView>> {
+    return this.#readAs(reader, ({ roster }) => roster.page(request));
+  }
+
+  history(reader: string, request: HistoryRequest): Outcome<Page<MessageView>> {
+    return this.#readAs(reader, ({ timeline }) => timeline.history(request));
+  }
+
+  thread(reader: string, request: ThreadRequest): Outcome<Thread> {
+    return this.#readAs(reader, ({ timeline }) => timeline.thread(request));
+  }
+
+  replyTarget(reader: string, parent: string): Outcome<ReplyTarget> {
+    return this.#readAs(reader, ({ roster }) => {
+      const place = roster.placeOf(parent);
+      return place ? replyTarget(parent, place) : unknownMessage(parent);
+    });
+  }
+
+  pendingWake(seq: number): Wake | undefined {
+    return this.#room?.wakes.find(seq);
+  }
+
+  handedOver(seq: number): void {
+    this.#room?.wakes.remove(seq);
+  }
+
+  fence(ask: Ask, leaseNumber: number): Outcome<Fenced> {
+    const { endings, timeline } = this.#open();
+    const ended = endings.of(ask.id);
+    if (ended) return { ended, answer: timeline.message(ended.answer_event_id ?? '')?.content ?? null };
+    endings.fence(ask.id, leaseNumber);
+    return this.#readAs(ask.agent.pubkey, ({ roster }) => {
+      const message = timeline.message(ask.eventId);
+      if (!message) return unknownMessage(ask.eventId);
+      return { channelName: roster.state?.name ?? '', message, thread: timeline.leadingUpTo(message) };
+    });
+  }
+
+  endAsk(ask: Ask, ending: Ending): Promise<Ending> {
+    const { journal, endings } = this.#open();
+    return journal.commit(() => endings.end(ask, ending));
+  }
+
+  closeLinksOf(reader: string): void {
+    this.#room?.journal.links.closeReader(reader);
+  }
+
+  override fetch(request: Request): Response {
+    const link = parseLinkRequest(request);
+    const accept = (room: Room): Response => room.acceptLink(link);
+    const response = link.reader ? this.#readAs(link.reader, accept) : accept(this.#open());
+    return isRefusal(response) ? refusalResponse(response) : response;
+  }
+
+  override async alarm(): Promise<void> {
+    await this.#room?.onAlarm();
+  }
+
+  /** Links carry nothing this way. */
+  override webSocketMessage(): void {}
+
+  #open(): Room {
+    this.#room ??= new Room(this.#id, this.ctx, this.env);
+    return this.#room;
+  }
+
+  #readAs<Result>(reader: string, read: (room: Room) => Outcome<Result>): Outcome<Result> {
+    return this.#room && canRead(this.#room.roster, reader) ? read(this.#room) : unknownChannel(this.#id);
+  }
+}

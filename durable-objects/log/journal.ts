@@ -1,0 +1,124 @@
+import type { AccessUpdate, IndexEntry } from '../../platform/object-apis.ts';
+import type { Objects } from '../../platform/objects.ts';
+import { backoffMs } from '../../protocol/backoff.ts';
+import type { GatewayFrame } from '../../protocol/link.ts';
+import { Alarm } from '../shared/alarm.ts';
+import { batcher } from '../shared/batcher.ts';
+import { EventLog } from './event-log.ts';
+import { type LinkRequest, Links } from './links.ts';
+import { type Follower, Outbox } from './outbox.ts';
+
+// Sooner than an idle object hibernates, so that its cursors are saved before they are forgotten.
+const CHECKPOINT_MS = 5000;
+const LONGEST_RETRY_MS = 5 * 60_000;
+const FAILURES_KEY = 'failed-checkpoints';
+
+export interface JournalOwner {
+  name: string;
+  /** Those besides the `Index`. */
+  followers: Record<string, Follower>;
+  /** Who may read the log, if that changed after `seq`. */
+  accessAfter(seq: number): AccessUpdate | undefined;
+  /** Runs after a commit, before anyone is sent the entries after `seq`. */
+  beforeFanOut?(seq: number): void;
+  afterRollback?(): void;
+}
+
+interface Job {
+  work(): unknown;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** A log with its group commit, links and outbox: what `Channel` and `Workspace` have in common. */
+export class Journal {
+  readonly log: EventLog;
+  readonly links: Links;
+  readonly alarm: Alarm;
+  readonly #kv: SyncKvStorage;
+  readonly #owner: JournalOwner;
+  readonly #objects: Objects;
+  readonly #outbox: Outbox;
+  readonly #enqueue = batcher<Job>((jobs) => void this.#flush(jobs));
+
+  constructor(ctx: DurableObjectState, objects: Objects, owner: JournalOwner) {
+    this.log = new EventLog(ctx.storage);
+    this.links = new Links(ctx, this.log);
+    this.alarm = new Alarm(ctx.storage);
+    this.#kv = ctx.storage.kv;
+    this.#owner = owner;
+    this.#objects = objects;
+    this.#outbox = new Outbox(this.#kv, owner.name, { index: (cursor) => this.#feedIndex(cursor), ...owner.followers });
+  }
+
+  /** Runs `work` atomically. It resolves after the fan-out and a first attempt at every follower. */
+  commit<Result>(work: () => Result): Promise<Result> {
+    return new Promise((resolve, reject) => this.#enqueue({ work, resolve, reject } as Job));
+  }
+
+  acceptLink(request: LinkRequest, greeting: GatewayFrame): Response {
+    return this.links.accept(request, [greeting, { type: 'indexed', seq: this.#outbox.cursorOf('index') }]);
+  }
+
+  awaitIndexed(): Promise<void> {
+    return this.#outbox.advance('index', this.log.head);
+  }
+
+  /**
+   * The alarm's work. `retry` is the owner's own unfinished business, and tells whether none is left.
+   * While anything is left, the alarm is set again, with backoff.
+   */
+  async checkpoint(retry: () => Promise<boolean> = async () => true): Promise<'behind' | 'moved' | 'quiet'> {
+    this.alarm.rang();
+    const done = await Promise.all([this.#outbox.drain(this.log.head), retry()]);
+    const moved = this.#outbox.save();
+    const failures = this.#kv.get<number>(FAILURES_KEY) ?? 0;
+    if (done.every(Boolean)) {
+      if (failures > 0) this.#kv.delete(FAILURES_KEY);
+      return moved ? 'moved' : 'quiet';
+    }
+    this.#kv.put(FAILURES_KEY, failures + 1);
+    this.alarm.ringBy(Date.now() + backoffMs(failures + 1, CHECKPOINT_MS, LONGEST_RETRY_MS));
+    return 'behind';
+  }
+
+  // Writes with no await between them share one commit, and the runtime holds back all output until it is durable.
+  async #flush(jobs: Job[]): Promise<void> {
+    const headBefore = this.log.head;
+    const entries: IndexEntry[] = [];
+    const acknowledgements: (() => void)[] = [];
+    for (const job of jobs) {
+      try {
+        const { result, appended } = this.log.transaction(job.work);
+        entries.push(...appended);
+        acknowledgements.push(() => job.resolve(result));
+      } catch (error) {
+        this.#owner.afterRollback?.();
+        job.reject(error);
+      }
+    }
+    try {
+      if (entries.length > 0) {
+        this.alarm.ringBy(Date.now() + CHECKPOINT_MS);
+        this.#owner.beforeFanOut?.(headBefore);
+        this.links.fanOut(entries);
+      }
+      await this.#outbox.drain(this.log.head);
+      for (const acknowledge of acknowledgements) acknowledge();
+    } catch (error) {
+      for (const job of jobs) job.reject(error);
+    }
+  }
+
+  async #feedIndex(after: number): Promise<number> {
+    const feed = {
+      log: this.#owner.name,
+      after,
+      entries: this.log.after(after),
+      access: this.#owner.accessAfter(after),
+    };
+    const seq = await this.#objects.index((index) => index.apply(feed));
+    this.links.tellGateways({ type: 'indexed', seq });
+    return seq;
+  }
+}

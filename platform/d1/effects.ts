@@ -1,0 +1,30 @@
+import { inArray } from 'drizzle-orm';
+import type { Ask } from '../../core/asks.ts';
+import { nowSeconds } from '../../protocol/event.ts';
+import type { Ending, Revocation } from '../../protocol/relay-events.ts';
+import type { Env } from '../env.ts';
+import { amongList, withDatabase } from './database.ts';
+import { effects } from './schema.ts';
+
+export type Effect = { type: 'ending'; ask: Ask; ending: Ending } | { type: 'revocation'; revocation: Revocation };
+
+export interface PendingEffect {
+  id: string;
+  effect: Effect;
+}
+
+export async function forgetEffects(env: Env, ids: string[]): Promise<void> {
+  if (ids.length > 0) await withDatabase(env, (db) => db.delete(effects).where(amongList(effects.id, ids)));
+}
+
+/** Takes those that have waited longest since their last try, so that a failing effect cannot starve the rest. */
+export function takeEffects(env: Env, count: number): Promise<PendingEffect[]> {
+  return withDatabase(env, (db) => {
+    const oldest = db.select({ id: effects.id }).from(effects).orderBy(effects.tried_at).limit(count);
+    return db
+      .update(effects)
+      .set({ tried_at: nowSeconds() })
+      .where(inArray(effects.id, oldest))
+      .returning({ id: effects.id, effect: effects.effect });
+  });
+}

@@ -1,0 +1,112 @@
+import { sql } from 'drizzle-orm';
+import { index, integer, primaryKey, sqliteTable, text } from 'drizzle-orm/sqlite-core';
+import type { ChannelState } from '../../core/admission.ts';
+import type { Role } from '../../protocol/channel-events.ts';
+import type { Identity, Scope } from '../../protocol/identity.ts';
+import type { Ending } from '../../protocol/relay-events.ts';
+import type { Cause, RunStatus } from '../../protocol/views.ts';
+import type { Effect } from './effects.ts';
+
+// After a change here, run `npm run generate`. Times are Unix seconds.
+
+export const identities = sqliteTable(
+  'identities',
+  {
+    pubkey: text().primaryKey(),
+    name: text().notNull().unique(),
+    type: text().$type<Identity['type']>().notNull(),
+    owner: text(),
+    scopes: text({ mode: 'json' }).$type<Scope[]>().notNull(),
+    /** Null for a key that came from outside. */
+    minted_by: text(),
+    created_at: integer().notNull(),
+    disabled_at: integer(),
+  },
+  (table) => [index('identities_by_owner').on(table.owner)],
+);
+
+export const tokens = sqliteTable(
+  'tokens',
+  {
+    id: text().primaryKey(),
+    hash: text().notNull().unique(),
+    pubkey: text().notNull(),
+    scopes: text({ mode: 'json' }).$type<Scope[]>().notNull(),
+    /** The identity's secret key, encrypted under the token. Erased on revocation. */
+    sealed_key: text(),
+    created_at: integer().notNull(),
+    revoked_at: integer(),
+  },
+  (table) => [index('tokens_by_identity').on(table.pubkey)],
+);
+
+/** NIP-98 signatures that have been used, until they would be stale anyway. */
+export const spentSignatures = sqliteTable('spent_signatures', {
+  sig: text().primaryKey(),
+  expires_at: integer().notNull(),
+});
+
+export const channels = sqliteTable(
+  'channels',
+  {
+    id: text().primaryKey(),
+    name_key: text().notNull(),
+    visibility: text().$type<ChannelState['visibility']>().notNull(),
+    state: text({ mode: 'json' }).$type<ChannelState>().notNull(),
+    /** The place in the channel's log that this row and its memberships reflect. */
+    seq: integer().notNull(),
+  },
+  (table) => [index('channels_by_name').on(table.name_key, table.id)],
+);
+
+export const memberships = sqliteTable(
+  'memberships',
+  {
+    pubkey: text().notNull(),
+    channel_id: text().notNull(),
+    /** Null once the member has gone. */
+    role: text().$type<Role>(),
+    seq: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pubkey, table.channel_id] })],
+);
+
+export const runs = sqliteTable(
+  'runs',
+  {
+    position: integer().primaryKey(),
+    id: text().notNull().unique(),
+    status: text().$type<RunStatus>().notNull(),
+    outcome: text().$type<Ending['outcome']>(),
+    agent: text().notNull(),
+    channel_id: text().notNull(),
+    asker: text().notNull(),
+    ask_event_id: text().notNull(),
+    root_event_id: text().notNull(),
+    answer_event_id: text(),
+    cause: text({ mode: 'json' }).$type<Cause>().notNull(),
+    /** The root that the run is charged to. */
+    cause_root: text().notNull(),
+    /** The agent that began the chain, if no person did. */
+    starter: text(),
+    attempts: integer().notNull().default(0),
+    result: text(),
+    error_message: text(),
+    created_at: integer().notNull(),
+    started_at: integer(),
+    completed_at: integer(),
+  },
+  (table) => [
+    index('runs_by_agent').on(table.agent),
+    index('runs_by_channel').on(table.channel_id),
+    index('runs_by_root').on(table.cause_root),
+    index('runs_by_starter').on(table.starter, table.created_at).where(sql`starter is not null`),
+  ],
+);
+
+/** Work that a committed change still owes to the objects. */
+export const effects = sqliteTable('effects', {
+  id: text().primaryKey(),
+  effect: text({ mode: 'json' }).$type<Effect>().notNull(),
+  tried_at: integer().notNull(),
+});

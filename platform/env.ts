@@ -1,0 +1,22 @@
+/** Names a pending wake in a channel's log. */
+export interface WakeMessage {
+  channelId: string;
+  seq: number;
+}
+
+export const DEAD_LETTER_QUEUE = 'sprout-runs-dead';
+
+export interface Env {
+  GATEWAY: DurableObjectNamespace;
+  AGENT: DurableObjectNamespace;
+  CHANNEL: DurableObjectNamespace;
+  WORKSPACE: DurableObjectNamespace;
+  INDEX: DurableObjectNamespace;
+  DB: D1Database;
+  RUNS: Queue<WakeMessage>;
+  SPROUT_OWNER?: string;
+  SPROUT_RELAY_KEY?: string;
+  SPROUT_MEMBERSHIP?: string;
+  SPROUT_RATE_LIMITS?: string;
+  SPROUT_GATEWAYS?: string;
+}

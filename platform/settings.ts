@@ -1,0 +1,49 @@
+import { type KeyPair, parsePublicKey, parseSecretKey } from '../protocol/keys.ts';
+import { isRefusal, type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
+import type { Env } from './env.ts';
+
+export interface Settings {
+  owner: string;
+  relayKey: KeyPair;
+  openMembership: boolean;
+  rateLimits: boolean;
+  gateways: number;
+}
+
+const MOST_GATEWAYS = 64;
+
+function locked(variable: string, expected: string): Refusal {
+  return refuse('locked', `this relay is locked: ${variable} must be ${expected}`, 'Its operator has to set it');
+}
+
+function parseSettings(env: Env): Outcome<Settings> {
+  const owner = parsePublicKey(env.SPROUT_OWNER ?? '');
+  if (!owner) return locked('SPROUT_OWNER', "the owner's public key");
+  const relayKey = parseSecretKey(env.SPROUT_RELAY_KEY ?? '');
+  if (!relayKey) return locked('SPROUT_RELAY_KEY', "the relay's own secret key");
+  const membership = env.SPROUT_MEMBERSHIP || 'invite';
+  if (membership !== 'invite' && membership !== 'open') return locked('SPROUT_MEMBERSHIP', '"invite" or "open"');
+  const rateLimits = env.SPROUT_RATE_LIMITS || 'on';
+  if (rateLimits !== 'on' && rateLimits !== 'off') return locked('SPROUT_RATE_LIMITS', '"on" or "off"');
+  const gateways = Number(env.SPROUT_GATEWAYS || 1);
+  if (!Number.isInteger(gateways) || gateways < 1 || gateways > MOST_GATEWAYS) {
+    return locked('SPROUT_GATEWAYS', `a whole number from 1 to ${MOST_GATEWAYS}`);
+  }
+  return { owner, relayKey, openMembership: membership === 'open', rateLimits: rateLimits === 'on', gateways };
+}
+
+// Deriving the relay's public key is too slow to repeat for each request.
+const parsed = new WeakMap<Env, Outcome<Settings>>();
+
+export function readSettings(env: Env): Outcome<Settings> {
+  const settings = parsed.get(env) ?? parseSettings(env);
+  parsed.set(env, settings);
+  return settings;
+}
+
+/** For code that is reached only through the Worker's routes, which a locked relay refuses. */
+export function settingsOf(env: Env): Settings {
+  const settings = readSettings(env);
+  if (isRefusal(settings)) throw new Error(settings.message);
+  return settings;
+}

@@ -1,0 +1,43 @@
+import { type Context, Hono } from 'hono';
+import { CATALOGUE } from '../../operations/catalogue.ts';
+import { fromText, inputSchemaOf } from '../../operations/json-schema.ts';
+import { invoke, type Operation } from '../../operations/operation.ts';
+import { refusalResponse } from '../../platform/refusal-response.ts';
+import { isRefusal, type Outcome, parseJson, refuse } from '../../protocol/refusal.ts';
+import { portsFor } from '../ports/ports.ts';
+import { type AppEnv, authenticated } from '../request-context.ts';
+
+async function readBody({ req }: Context<AppEnv>): Promise<Outcome<{ fields: object }>> {
+  const text = await req.text();
+  const json = text.trim() === '' ? { value: {} } : parseJson(text, 'request body');
+  if (isRefusal(json)) return json;
+  const { value } = json;
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return { fields: value };
+  return refuse('invalid_input', 'malformed request body: it must be a JSON object', 'Correct it and try again');
+}
+
+function respond({ req }: Context<AppEnv>, { list, route }: Operation, output: Record<string, unknown>): Response {
+  const headers = new Headers({ 'Cache-Control': 'no-store' });
+  if (typeof output.next_cursor === 'string') {
+    const next = new URL(req.url);
+    next.searchParams.set('cursor', output.next_cursor);
+    headers.set('Link', `<${next}>; rel="next"`);
+  }
+  return Response.json(list ? output[list] : output, { status: route.status ?? 200, headers });
+}
+
+async function serve(c: Context<AppEnv>, operation: Operation): Promise<Response> {
+  const body = await readBody(c);
+  if (isRefusal(body)) return refusalResponse(body);
+  const { properties } = inputSchemaOf(operation);
+  const query = Object.entries(c.req.query()).map(([name, text]) => [name, fromText(properties[name], text ?? '')]);
+  const input = { ...Object.fromEntries(query), ...body.fields, ...c.req.param() };
+  const output = await invoke(operation, input, portsFor(c.var.call));
+  return isRefusal(output) ? refusalResponse(output) : respond(c, operation, output);
+}
+
+export const restRoutes = new Hono<AppEnv>();
+
+for (const operation of CATALOGUE) {
+  restRoutes.on(operation.route.method, operation.route.path, authenticated, (c) => serve(c, operation));
+}

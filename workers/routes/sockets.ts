@@ -1,0 +1,60 @@
+import { type Context, Hono } from 'hono';
+import { z } from 'zod';
+import { inChannel } from '../../operations/names.ts';
+import { checkStillValid } from '../../platform/authenticate.ts';
+import { upgradeRequest } from '../../platform/objects.ts';
+import { refusalResponse } from '../../platform/refusal-response.ts';
+import { checkHarnessIdentity, HARNESS_PATH } from '../../protocol/harness.ts';
+import { checkScope } from '../../protocol/identity.ts';
+import { CloseCode } from '../../protocol/link.ts';
+import { isRefusal, type Outcome, parseWith, refuse } from '../../protocol/refusal.ts';
+import { portsFor } from '../ports/ports.ts';
+import { type AppEnv, authenticated, type Call } from '../request-context.ts';
+
+const linkQuery = z.strictObject({
+  after: z
+    .string()
+    .regex(/^\d{1,15}$/, 'expected a sequence number')
+    .optional(),
+});
+
+export function wantsSocket({ req }: Context): boolean {
+  return req.header('Upgrade')?.toLowerCase() === 'websocket';
+}
+
+async function openHarnessSocket({ caller: { identity }, objects }: Call): Promise<Outcome<Response>> {
+  return checkHarnessIdentity(identity) ?? objects.agent(identity.pubkey, (agent) => agent.fetch(upgradeRequest()));
+}
+
+async function openLink(call: Call, { req }: Context<AppEnv>): Promise<Outcome<Response>> {
+  const { objects, caller } = call;
+  const reader = caller.identity.pubkey;
+  const query = checkScope(caller.identity, 'messages:read') ?? parseWith(linkQuery, req.query(), 'query');
+  if (isRefusal(query)) return query;
+  return inChannel(portsFor(call), req.param('channel_id') ?? '', async (channelId) => {
+    const visible = await objects.channel(channelId, (channel) => channel.describe(reader));
+    if (isRefusal(visible)) return visible;
+    // First, so that a revocation knows where to look.
+    await objects.workspace((workspace) => workspace.recordLink(reader, channelId));
+    return objects.channel(channelId, (channel) => channel.fetch(upgradeRequest({ ...query, reader })));
+  });
+}
+
+function socketRoute(open: (call: Call, c: Context<AppEnv>) => Promise<Outcome<Response>>) {
+  return async (c: Context<AppEnv>): Promise<Response> => {
+    if (!wantsSocket(c))
+      return refusalResponse(refuse('invalid_input', 'this route is a WebSocket', 'Connect with one'));
+    const { call } = c.var;
+    const response = await open(call, c);
+    if (isRefusal(response)) return refusalResponse(response);
+    const revoked = await checkStillValid(call.env, call.caller);
+    if (!revoked) return response;
+    response.webSocket?.accept();
+    response.webSocket?.close(CloseCode.revoked, 'credential revoked');
+    return refusalResponse(revoked);
+  };
+}
+
+export const socketRoutes = new Hono<AppEnv>()
+  .get(HARNESS_PATH, authenticated, socketRoute(openHarnessSocket))
+  .get('/api/channels/:channel_id/live', authenticated, socketRoute(openLink));

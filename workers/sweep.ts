@@ -1,0 +1,13 @@
+import { takeEffects } from '../platform/d1/effects.ts';
+import { forgetStaleSignatures } from '../platform/d1/spent-signatures.ts';
+import type { Env } from '../platform/env.ts';
+import { Objects } from '../platform/objects.ts';
+import { carryOut } from './effects.ts';
+
+const EFFECTS_PER_SWEEP = 100;
+
+/** Finishes what a failed call or a dead caller left pending in D1. */
+export async function sweep(env: Env): Promise<void> {
+  await carryOut(env, new Objects(env), await takeEffects(env, EFFECTS_PER_SWEEP));
+  await forgetStaleSignatures(env);
+}
