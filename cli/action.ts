@@ -1,0 +1,53 @@
+import { fileURLToPath } from 'node:url';
+import type { Command } from 'commander';
+import { SproutClient } from '../client/client.ts';
+import { parseRelayUrl, type Relay } from '../client/relay.ts';
+import { DEFAULT_RELAY_URL, NO_CREDENTIAL, NO_LOCAL_OWNER, readRelaySettings } from '../client/settings.ts';
+import { isRefusal, type Outcome, REFUSAL_TABLE, refusalBody, refusalText } from '../protocol/refusal.ts';
+import { readOwnerFile } from './owner-file.ts';
+import { printable } from './render.ts';
+
+// The bundle, like this file, is one folder below the checkout.
+const CHECKOUT_STATE = fileURLToPath(new URL('../.sprout', import.meta.url));
+
+const onLoopback = (url: string | undefined): string | undefined => url?.replace('//localhost', '//127.0.0.1');
+
+function findRelay(stateDir: string): Outcome<Relay> {
+  const settings = readRelaySettings(process.env);
+  if (isRefusal(settings)) return settings;
+  const { url, credential } = settings;
+  if (url && credential) return { url, credential };
+  const owner = process.env[NO_LOCAL_OWNER] ? undefined : readOwnerFile(stateDir);
+  if (isRefusal(owner)) return owner;
+  const localUrl = owner && parseRelayUrl(owner.url);
+  if (credential) return { url: localUrl ?? DEFAULT_RELAY_URL, credential };
+  // The owner's token goes to the owner's relay and nowhere else.
+  if (!owner || !localUrl || (url && onLoopback(url) !== onLoopback(localUrl))) return NO_CREDENTIAL;
+  return { url: localUrl, credential: { token: owner.token } };
+}
+
+export interface Result {
+  json: unknown;
+  text: string;
+  /** Sends the text to standard error, and exits with 1. */
+  failed?: boolean;
+}
+
+/** Connects, runs a command's work, prints its result or refusal, and sets the exit code. */
+export async function perform(
+  command: Command,
+  work: (client: SproutClient) => Promise<Outcome<Result>>,
+): Promise<void> {
+  const { json, state = CHECKOUT_STATE } = command.optsWithGlobals<{ json?: true; state?: string }>();
+  const relay = findRelay(state);
+  const result = isRefusal(relay) ? relay : await work(new SproutClient(relay));
+  if (isRefusal(result)) {
+    process.exitCode = REFUSAL_TABLE[result.refused].exitCode;
+    console.error(`sprout: ${printable(refusalText(result))}`);
+    if (json) console.log(JSON.stringify(refusalBody(result)));
+    return;
+  }
+  if (result.failed) process.exitCode = 1;
+  if (json) console.log(JSON.stringify(result.json));
+  else (result.failed ? console.error : console.log)(printable(result.text));
+}

@@ -1,0 +1,61 @@
+import { type Command, Option } from 'commander';
+import { nsecEncode } from 'nostr-tools/nip19';
+import type { SproutClient } from '../client/client.ts';
+import { type FieldSchema, fromText, inputSchemaOf } from '../operations/json-schema.ts';
+import type { Operation } from '../operations/operation.ts';
+import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
+import { perform } from './action.ts';
+import { render } from './render.ts';
+
+// A secret on a command line shows in process lists and shell history, so this field comes from the environment.
+const KEY_FIELD = 'private_key';
+
+export const kebab = (name: string): string => name.replaceAll('_', '-');
+
+function describe({ description, enum: choices, type, default: fallback }: FieldSchema): string {
+  const notes = [
+    description,
+    choices?.join(' or '),
+    type === 'array' && 'comma-separated',
+    fallback !== undefined && type !== 'boolean' && `default: ${fallback}`,
+  ];
+  return notes.filter(Boolean).join('; ');
+}
+
+function gatherInput(
+  operation: Operation,
+  command: Command,
+  { relay }: SproutClient,
+): Outcome<Record<string, unknown>> {
+  const { properties } = inputSchemaOf(operation);
+  const input: Record<string, unknown> = {};
+  for (const [name, field] of Object.entries(properties)) {
+    const flag = command.getOptionValue(new Option(`--${kebab(name)}`).attributeName());
+    const argument = command.processedArgs[operation.positional?.indexOf(name) ?? -1];
+    if (flag !== undefined && argument !== undefined) {
+      return refuse('invalid_input', `${kebab(name)} is given twice`, 'Give it by position or as a flag, not both');
+    }
+    const value = flag ?? argument;
+    if (value !== undefined) input[name] = typeof value === 'string' ? fromText(field, value) : value;
+  }
+  if (KEY_FIELD in properties && 'key' in relay.credential) input[KEY_FIELD] = nsecEncode(relay.credential.key.secret);
+  return input;
+}
+
+/** Every input field is a flag, and the operation's `positional` fields can also be given in order. */
+export function addOperation(program: Command, operation: Operation): void {
+  const { properties } = inputSchemaOf(operation);
+  const command = program.command(kebab(operation.name)).description(operation.description);
+  for (const name of operation.positional ?? []) command.argument(`[${kebab(name)}]`, describe(properties[name] ?? {}));
+  for (const [name, field] of Object.entries(properties)) {
+    const option = new Option(`--${kebab(name)}${field.type === 'boolean' ? '' : ' <value>'}`, describe(field));
+    if (name !== KEY_FIELD) command.addOption(option.hideHelp(operation.positional?.includes(name) ?? false));
+  }
+  command.action(() =>
+    perform(command, async (client) => {
+      const input = gatherInput(operation, command, client);
+      const output = isRefusal(input) ? input : await client.invoke(operation, input);
+      return isRefusal(output) ? output : { json: output, text: render(operation, output) };
+    }),
+  );
+}

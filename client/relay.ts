@@ -1,0 +1,39 @@
+import { httpAuthHeader } from '../protocol/auth-events.ts';
+import type { KeyPair } from '../protocol/keys.ts';
+import { REFUSAL_TABLE, type Refusal, type RefusalBody, refuse } from '../protocol/refusal.ts';
+
+export type Credential = { key: KeyPair } | { token: string };
+
+/** A relay, and who we are there. */
+export interface Relay {
+  /** In its http form, without a trailing slash. */
+  url: string;
+  credential: Credential;
+}
+
+/** Takes the ws or the http form. */
+export function parseRelayUrl(text: string): string | undefined {
+  const httpForm = text.trim().replace(/^ws/i, 'http');
+  if (!/^https?:\/\//i.test(httpForm) || !URL.canParse(httpForm)) return undefined;
+  return new URL(httpForm).origin;
+}
+
+export function authorization({ credential }: Relay, url: string, method: string, body?: string): string {
+  return 'token' in credential ? `Bearer ${credential.token}` : httpAuthHeader(credential.key, url, method, body);
+}
+
+export function unreachable({ url }: Relay, error: unknown): Refusal {
+  const { code, cause } = error as { code?: string; cause?: { code?: string } };
+  const detail = cause?.code ?? code;
+  const message = `the relay at ${url} could not be reached${typeof detail === 'string' ? ` (${detail})` : ''}`;
+  return refuse('unavailable', message, 'Check that it is running, and SPROUT_RELAY_URL');
+}
+
+/** Something between us and the relay can answer too, in words of its own. */
+export function refusalFromResponse({ url }: Relay, status: number, body: string): Refusal {
+  try {
+    const { code, error, hint } = JSON.parse(body) as RefusalBody;
+    if (Object.hasOwn(REFUSAL_TABLE, code)) return refuse(code, error, hint);
+  } catch {}
+  return refuse('unavailable', `${url} answered with status ${status}, not as a relay does`, 'Check SPROUT_RELAY_URL');
+}

@@ -1,0 +1,57 @@
+import type { Operation } from '../operations/operation.ts';
+import { formatRunBinding, RUN_HEADER, type RunBinding } from '../protocol/harness.ts';
+import { exceedsBytes, LIMITS } from '../protocol/limits.ts';
+import { type Outcome, oversizedRequest } from '../protocol/refusal.ts';
+import { authorization, type Relay, refusalFromResponse, unreachable } from './relay.ts';
+
+export interface CallOptions {
+  /** The run that an agent's call belongs to. */
+  binding?: RunBinding;
+  signal?: AbortSignal;
+}
+
+type Fields = Record<string, unknown>;
+
+const TIMEOUT_MS = 60_000;
+
+function encodeRequest(relay: Relay, { route }: Operation, input: Fields): { url: string; body?: string } {
+  const rest = { ...input };
+  const path = route.path.replace(/:(\w+)/g, (_segment, name: string) => {
+    delete rest[name];
+    return encodeURIComponent(String(input[name]));
+  });
+  const url = new URL(`${relay.url}/api${path}`);
+  if (route.method === 'POST' || route.method === 'PUT') return { url: url.href, body: JSON.stringify(rest) };
+  for (const [name, value] of Object.entries(rest)) if (value !== undefined) url.searchParams.set(name, String(value));
+  return { url: url.href };
+}
+
+function nextCursor(headers: Headers): string | null {
+  const next = /<([^>]+)>; rel="next"/.exec(headers.get('Link') ?? '')?.[1];
+  return next ? new URL(next).searchParams.get('cursor') : null;
+}
+
+/** Calls an operation by its route, and gives the output in the catalogue's shape. */
+export async function callRest(
+  relay: Relay,
+  operation: Operation,
+  input: Fields,
+  { binding, signal }: CallOptions,
+): Promise<Outcome<Fields>> {
+  const { method } = operation.route;
+  const { url, body } = encodeRequest(relay, operation, input);
+  if (body !== undefined && exceedsBytes(body, LIMITS.requestBytes)) return oversizedRequest(LIMITS.requestBytes);
+  const headers = new Headers({ Authorization: authorization(relay, url, method, body) });
+  if (body !== undefined) headers.set('Content-Type', 'application/json');
+  if (binding) headers.set(RUN_HEADER, formatRunBinding(binding));
+  try {
+    const deadline = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]);
+    const response = await fetch(url, { method, headers, body, signal: deadline, redirect: 'manual' });
+    const isOutput = response.ok && response.headers.get('Content-Type')?.includes('json');
+    if (!isOutput) return refusalFromResponse(relay, response.status, await response.text());
+    const output = (await response.json()) as Fields;
+    return operation.list ? { [operation.list]: output, next_cursor: nextCursor(response.headers) } : output;
+  } catch (error) {
+    return unreachable(relay, error);
+  }
+}

@@ -1,0 +1,3 @@
+import { buildIfStale } from './local/build.ts';
+
+await buildIfStale();
