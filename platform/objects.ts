@@ -13,7 +13,7 @@ export type Remote<Api> = Pick<Fetcher, 'fetch'> & {
 type Call<Api, Result> = (stub: Remote<Api>) => Promise<Result>;
 
 /**
- * The only way to call a Durable Object; `scripts/check-layers.ts` reads the direction of calls from its uses.
+ * The only way to call a Durable Object; `scripts/checks/layers.ts` reads the direction of calls from its uses.
  * Stubs belong to one request or one object, so each makes its own `Objects`.
  */
 export class Objects {
@@ -57,14 +57,15 @@ export class Objects {
   ): Promise<Result> {
     const key = `${binding}:${name}`;
     return retrying(async () => {
-      const stub = this.#stubs.get(key) ?? this.#env[binding].getByName(name);
+      const cached = this.#stubs.get(key);
+      const stub = cached ?? this.#env[binding].getByName(name);
       this.#stubs.set(key, stub);
       try {
         return await call(stub as unknown as Remote<Api>);
       } catch (error) {
-        // An exception can leave a stub broken for good.
-        this.#stubs.delete(key);
-        throw error;
+        if (this.#stubs.get(key) === stub) this.#stubs.delete(key);
+        // A stub that has outlived a reset of its object throws that old error for good.
+        throw cached ? Object.assign(error as Error, { retryable: true }) : error;
       }
     });
   }
