@@ -8,6 +8,7 @@ import { authorization, type Relay, refusalFromResponse, unreachable } from './r
 
 const PING_MS = 20_000;
 const HANDSHAKE_MS = 15_000;
+const CLOSE_MS = 50;
 const LONGEST_WAIT_MS = 5000;
 
 export interface SocketUser<Frame> {
@@ -27,7 +28,9 @@ interface Ending {
 function connectOnce<Frame>(relay: Relay, user: SocketUser<Frame>, signal: AbortSignal): Promise<Ending> {
   const url = relay.url + user.path();
   const headers = { Authorization: authorization(relay, url, 'GET') };
-  const socket = new WebSocket(url, { headers, handshakeTimeout: HANDSHAKE_MS, perMessageDeflate: false });
+  // After its close frame, workerd can leave the connection open until the object hibernates.
+  const options = { headers, handshakeTimeout: HANDSHAKE_MS, closeTimeout: CLOSE_MS, perMessageDeflate: false };
+  const socket = new WebSocket(url, options);
   const hangUp = (): void => socket.terminate();
   let opened = false;
   let heard = true;

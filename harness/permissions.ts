@@ -3,7 +3,7 @@ import { TOOL_OPERATIONS } from '../mcp/tools.ts';
 
 export const TOOL_SERVER_NAME = 'sprout';
 
-// How Claude and Qwen, Codex, Gemini and OpenCode, and goose name a tool of an MCP server.
+// The ways in which agents name a tool of an MCP server.
 const TOOL_NAMES = new Set(
   [...TOOL_OPERATIONS.keys()].flatMap((tool) => [
     `mcp__${TOOL_SERVER_NAME}__${tool}`,
@@ -11,7 +11,7 @@ const TOOL_NAMES = new Set(
     `mcp_${TOOL_SERVER_NAME}_${tool}`,
     `${tool} (${TOOL_SERVER_NAME} MCP Server)`,
     `${TOOL_SERVER_NAME}_${tool}`,
-    `${TOOL_SERVER_NAME}__${tool}`,
+    `${TOOL_SERVER_NAME}: ${tool}`,
   ]),
 );
 
