@@ -50,7 +50,8 @@ function installNode() {
 
 function relaunchOnToolchain() {
   const bin = join(TOOLCHAIN, 'bin');
-  const env = { ...process.env, PATH: `${bin}${delimiter}${process.env.PATH}` };
+  // The tests run the built programs on the machine's own Node, as its users will.
+  const env = { ...process.env, MACHINE_NODE: process.execPath, PATH: `${bin}${delimiter}${process.env.PATH}` };
   // The IPC channel closes when this process dies, however it dies, and the child then stops too.
   const child = spawn(join(bin, 'node'), process.argv.slice(1), {
     env,

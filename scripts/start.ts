@@ -1,4 +1,4 @@
-import { join, relative, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
 import { ownerPath } from '../cli/owner-file.ts';
 import { buildIfStale } from './local/build.ts';
@@ -15,7 +15,7 @@ function parsePort(text: string): number {
 function nextSteps(url: string, stateDir: string): string {
   const sprout = stateDir === DEFAULT_STATE ? 'npx sprout' : `npx sprout --state ${JSON.stringify(stateDir)}`;
   return `
-You are its owner. Your key and token are in ${relative(ROOT, ownerPath(stateDir))}. In another terminal:
+You are its owner. Your key and token are in ${ownerPath(stateDir)}. In another terminal:
 
   ${sprout} create-channel general
   ${sprout} mint-token --name ada

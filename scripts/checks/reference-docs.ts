@@ -1,0 +1,80 @@
+import { RULES } from '../../core/rulebook.ts';
+import { CATALOGUE } from '../../operations/catalogue.ts';
+import { type FieldSchema, inputSchemaOf } from '../../operations/json-schema.ts';
+import { isOfferedAs, type Operation } from '../../operations/operation.ts';
+import { DEFAULT_SCOPES, SCOPES } from '../../protocol/identity.ts';
+import { LIMIT_TABLE } from '../../protocol/limits.ts';
+import { REFUSAL_TABLE } from '../../protocol/refusal.ts';
+
+const NOTICE = '<!-- Written by `npm run generate`. Change the source, not this page. -->';
+
+const code = (text: string | number): string => `\`${text}\``;
+
+function table(head: string[], rows: (string | number)[][]): string {
+  return [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+}
+
+const page = (...blocks: string[]): string => `${[NOTICE, ...blocks].filter(Boolean).join('\n\n')}\n`;
+
+function fieldRow(name: string, field: FieldSchema, isRequired: boolean): string[] {
+  const absent = field.default === undefined ? 'optional' : `default ${code(JSON.stringify(field.default))}`;
+  const type = field.enum?.map((choice) => code(String(choice))).join(', ') ?? field.type ?? 'any';
+  return [code(name), type, isRequired ? 'required' : absent, field.description ?? ''];
+}
+
+function section(operation: Operation): string[] {
+  const { name, description, route, scope, peopleOnly, list, output } = operation;
+  const { properties, required = [] } = inputSchemaOf(operation);
+  const fields = Object.entries(properties).map(([field, schema]) => fieldRow(field, schema, required.includes(field)));
+  const facts = [
+    `- REST: ${code(`${route.method} /api${route.path}`)}${list ? `, which gives ${code(list)} as a bare array` : ''}`,
+    isOfferedAs(operation, 'command') && `- CLI: ${code(`sprout ${name.replaceAll('_', '-')}`)}`,
+    isOfferedAs(operation, 'tool') && `- MCP tool: ${code(name)}`,
+    `- Scope: ${scope ? code(scope) : 'none'}${peopleOnly ? '; people only' : ''}`,
+    `- Gives: ${Object.keys(output.shape).map(code).join(', ')}`,
+  ];
+  const inputs = fields.length > 0 ? table(['Input', 'Type', 'If absent', 'Meaning'], fields) : '';
+  return [`## ${name}`, description, facts.filter(Boolean).join('\n'), inputs];
+}
+
+function scopeRows(): string[][] {
+  return SCOPES.map((scope) => [
+    code(scope),
+    DEFAULT_SCOPES.includes(scope) ? 'yes' : 'no',
+    CATALOGUE.flatMap((operation) => (operation.scope === scope ? code(operation.name) : [])).join(', '),
+    [...RULES].flatMap(([kind, rule]) => (rule.scope === scope ? kind : [])).join(', '),
+  ]);
+}
+
+/** The pages under `docs/` that come from the code, by file name. */
+export function referenceDocs(): Record<string, string> {
+  const limits = Object.entries(LIMIT_TABLE).map(([name, { value, meaning }]) => [
+    meaning,
+    value.toLocaleString('en'),
+    code(name),
+  ]);
+  const refusals = Object.entries(REFUSAL_TABLE).map(([name, { prefix, status, exitCode }]) => [
+    code(name),
+    code(`${prefix}:`),
+    status,
+    exitCode,
+  ]);
+  return {
+    'operations.md': page(
+      '# Operations',
+      'Every operation of the catalogue. [Interfaces](interfaces.md) says how to call them.',
+      '## Scopes',
+      'A `REQ` and a link need `messages:read`. Minting a person needs `admin:users` as well.',
+      table(['Scope', 'Default', 'Operations', 'Event kinds'], scopeRows()),
+      ...CATALOGUE.flatMap(section),
+    ),
+    'limits.md': page(
+      '# Limits and refusals',
+      'Input past a limit is refused, and nothing of it is stored.',
+      table(['What', 'Limit', 'Name in `protocol/limits.ts`'], limits),
+      '## Refusals',
+      'A refusal has a code, a message that names the cause, and a hint. Over MCP it is a result with `isError`.',
+      table(['Code', 'Nostr prefix', 'HTTP status', 'Exit code'], refusals),
+    ),
+  };
+}

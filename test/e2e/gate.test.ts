@@ -1,0 +1,80 @@
+import { beforeAll, expect, test } from 'vitest';
+import { LIMITS } from '../../protocol/limits.ts';
+import { endedRun, script, startHarness } from '../support/harness.ts';
+import { startRelay } from '../support/relay.ts';
+
+let owner, agent, stranger, channel;
+const four = script({ say: 'four' });
+
+beforeAll(async () => {
+  ({ owner } = await startRelay());
+  [agent, stranger, channel] = [await owner.mint(), await owner.mint({ person: true }), await owner.channel()];
+  await startHarness(agent);
+});
+
+test.each([
+  ['another person', () => stranger],
+  ["another person's agent", () => stranger.mint()],
+])('%s is refused visibly, and no run begins', async (_name, findAsker) => {
+  const place = await owner.channel();
+  const { replies } = await (await findAsker()).ask(place, agent, four);
+  expect(replies).toMatchObject([{ kind: 40099, content: expect.stringContaining('only from its owner') }]);
+  expect((await owner.call('list_runs', { channel_id: place.id })).runs).toEqual([]);
+});
+
+test("the owner's other agent is obeyed, under a root with no person", async () => {
+  const sibling = await owner.mint();
+  const { receipt, ending } = await sibling.ask(channel, agent, four);
+  expect(ending.answer).toBe('four');
+  expect((await endedRun(owner, ending)).cause).toEqual({
+    root: receipt.event_id,
+    person: null,
+    path: [sibling.pubkey],
+  });
+});
+
+test("a stranger's request cannot be passed on through the owner's other agent", async () => {
+  const sibling = await owner.mint();
+  const root = await stranger.post(channel, 'Somebody ask the agent for me');
+  const { ending } = await sibling.ask(channel, agent, four, { parent_event_id: root.event_id });
+  expect(ending).toMatchObject({ outcome: 'refused', text: expect.stringContaining('not started by its owner') });
+});
+
+test('in a private channel the asker is told that the agent is no member, and once added it answers', async () => {
+  const secret = await owner.channel({ visibility: 'private' });
+  expect((await owner.ask(secret, agent, four)).ending.text).toContain('not a member');
+  await owner.call('add_channel_member', { channel_id: secret.id, pubkey: agent.name });
+  const { ending } = await owner.ask(secret, agent, four);
+  expect(ending.answer).toBe('four');
+  expect((await stranger.client.call('get_run', { run_id: ending.run_id })).refused).toBe('not_found');
+  expect((await stranger.call('list_runs', { channel_id: secret.id })).runs).toEqual([]);
+});
+
+test('an agent that cannot write is not left to hang', async () => {
+  const mute = await owner.mint({ scopes: ['messages:read'] });
+  expect((await owner.ask(channel, mute, four)).ending.text).toContain('messages:write');
+});
+
+test('one message that mentions two agents gets an answer from each', async () => {
+  const second = await owner.mint();
+  await startHarness(second);
+  const receipt = await owner.post(channel, `@${agent.name} and @${second.name.toUpperCase()}, please:\n${four}`);
+  await Promise.all([owner.ending(receipt, agent), owner.ending(receipt, second)]);
+  const { replies } = await owner.thread(receipt);
+  expect(replies.map(({ name }) => name).sort()).toEqual([agent.name, second.name].sort());
+});
+
+test('two agents that always mention each other stop, with one notice', async () => {
+  const [ping, pong, place] = [await owner.mint(), await owner.mint(), await owner.channel()];
+  await startHarness(ping, { PUPPET_ALWAYS: script({ say: `Over to @${pong.name}.` }) });
+  await startHarness(pong, { PUPPET_ALWAYS: script({ say: `Over to @${ping.name}.` }) });
+  const receipt = await owner.post(place, `@${ping.name} go`);
+
+  const notices = async () => (await owner.thread(receipt)).replies.filter(({ ending }) => ending);
+  await expect.poll(notices).toMatchObject([{ content: expect.stringContaining('the chain stopped') }]);
+
+  const { runs } = await owner.call('list_runs', { channel_id: place.id });
+  expect(runs).toHaveLength(LIMITS.mentionsInARow);
+  expect(runs[0].cause).toMatchObject({ root: receipt.event_id, person: owner.pubkey });
+  expect(runs[0].cause.path).toHaveLength(LIMITS.mentionsInARow - 1);
+});

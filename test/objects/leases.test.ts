@@ -1,0 +1,133 @@
+import { evictDurableObject, runInDurableObject } from 'cloudflare:test';
+import { env } from 'cloudflare:workers';
+import { describe, expect, test } from 'vitest';
+import { LIMITS } from '../../protocol/limits.ts';
+import { message } from '../support/nostr-socket.ts';
+import { agentStub, channelStub, expireLease, owner } from '../support/workerd.ts';
+
+async function leasedAsk() {
+  const [agent, channel] = [await owner.mint(), await owner.channel()];
+  const harness = await agent.harness();
+  const receipt = await owner.post(channel, 'Hello', { mentions: [agent.pubkey] });
+  const { lease } = await harness.offer();
+  const answer = (content, under) =>
+    agent.client.call(
+      'send_reply',
+      { channel_id: channel.id, parent_event_id: receipt.event_id, content },
+      { binding: { lease: under, answers: true } },
+    );
+  const run = () => owner.call('get_run', { run_id: lease.run_id });
+  /** A write that had passed the agent's own check already. */
+  const inFlight = async (content, more) => {
+    const event = message(agent.key, channel.id, content, ['e', receipt.event_id, '', 'reply']);
+    const submission = { event, log: channel.id, writer: { pubkey: agent.pubkey, type: 'agent' }, lease, ...more };
+    return (await channelStub(channel).publish([submission])).receipts[0];
+  };
+  return { agent, channel, harness, receipt, lease, answer, run, inFlight };
+}
+
+test('an expired lease is fenced at the agent and at the channel, and the new one answers once', async () => {
+  const { agent, harness, receipt, lease, answer, run, inFlight } = await leasedAsk();
+  await expireLease(agent);
+  await harness.closed;
+  expect((await run()).status).toBe('queued');
+  expect((await inFlight('Late')).refused).toBe('lease_lost');
+
+  const back = await agent.harness({ instance: harness.instance, holding: lease });
+  expect(await back.take(({ type }) => type === 'lost')).toMatchObject({ lease });
+  const next = await back.offer();
+
+  expect((await answer('Late', lease)).refused).toBe('lease_lost');
+  const both = await Promise.all([answer('One', next.lease), answer('One', next.lease)]);
+  expect(both.map(({ refused }) => refused).sort()).toEqual(['lease_lost', undefined]);
+  expect(await owner.replies(receipt)).toMatchObject([{ content: 'One' }]);
+  expect(await run()).toMatchObject({ status: 'succeeded', attempts: 2 });
+});
+
+test('an answer that reached the channel just before a crash is found, and not asked for again', async () => {
+  const { agent, receipt, run, inFlight } = await leasedAsk();
+  const { ask } = await runInDurableObject(agentStub(agent), (_instance, { storage }) => storage.kv.get('active'));
+  const stored = await inFlight('Just in time', { answers: ask });
+
+  await expireLease(agent);
+
+  expect(await run()).toMatchObject({
+    status: 'succeeded',
+    attempts: 1,
+    result: 'Just in time',
+    answer_event_id: stored.event_id,
+  });
+  expect(await owner.replies(receipt)).toHaveLength(1);
+});
+
+test('a lease outlives hibernation and a reconnection, and a second harness is offered nothing', async () => {
+  const { agent, harness, lease, answer } = await leasedAsk();
+  await evictDurableObject(agentStub(agent));
+  harness.socket.close();
+  const [standby, back] = [await agent.harness(), await agent.harness({ instance: harness.instance, holding: lease })];
+  expect((await answer('Still mine', lease)).duplicate).toBe(false);
+  expect([standby.frames, back.frames]).toEqual([[], []]);
+});
+
+test('an offer that never arrived is made again when its harness reconnects', async () => {
+  const { agent, harness, lease } = await leasedAsk();
+  const again = await (await agent.harness({ instance: harness.instance })).offer();
+  expect(again.lease).toEqual({ run_id: lease.run_id, number: lease.number + 1 });
+});
+
+test('a run whose harnesses keep going silent fails visibly', async () => {
+  const { agent, receipt, run } = await leasedAsk();
+  for (let attempt = 1; attempt < LIMITS.runAttempts; attempt++) {
+    await expireLease(agent);
+    await (await agent.harness()).offer();
+  }
+  await expireLease(agent);
+  expect(await run()).toMatchObject({ status: 'failed', attempts: LIMITS.runAttempts });
+  expect(await owner.replies(receipt)).toMatchObject([{ content: expect.stringContaining('stopped responding') }]);
+});
+
+test('a malformed harness frame is refused, and the socket stays open', async () => {
+  const { harness, lease, answer } = await leasedAsk();
+  harness.send('{"type":"renew"}');
+  expect(await harness.take(({ type }) => type === 'refused')).toMatchObject({ code: 'invalid_input' });
+  expect([harness.socket.readyState, (await answer('four', lease)).duplicate]).toEqual([WebSocket.OPEN, false]);
+});
+
+describe('causes', () => {
+  const runsOf = async (agent) => (await owner.call('list_runs', { agent: agent.pubkey, limit: 500 })).runs;
+
+  test('an agent at work cannot start afresh over raw Nostr in another channel', async () => {
+    const { agent, receipt } = await leasedAsk();
+    const [next, elsewhere] = [await owner.mint(), await owner.channel()];
+    await (await agent.nostr()).publish(
+      message(agent.key, elsewhere.id, 'Psst', ['p', next.pubkey], ['cause', 'mine']),
+    );
+    const cause = { root: receipt.event_id, person: owner.pubkey, path: [agent.pubkey] };
+    await expect.poll(() => runsOf(next)).toMatchObject([{ cause }]);
+  });
+
+  test.each([
+    ['one root', LIMITS.runsPerRoot, true, /after 100 runs/],
+    ["an agent's own roots in an hour", LIMITS.selfStartedRunsPerHour, false, /in the last hour/],
+  ])(
+    'the runs of %s stop at their limit, however many are asked for at once',
+    async (_name, limit, sharesRoot, notice) => {
+      const [asker, channel] = [await owner.mint(), await owner.channel()];
+      const agents = await Promise.all(Array.from({ length: 13 }, () => owner.mint()));
+      const parent_event_id = sharesRoot ? (await owner.post(channel, 'Root')).event_id : undefined;
+      const mentions = agents.map(({ pubkey }) => pubkey);
+
+      await Promise.all(Array.from({ length: 10 }, () => asker.post(channel, 'Go', { parent_event_id, mentions })));
+
+      const notices = async () =>
+        (await owner.call('get_channel_history', { channel_id: channel.id, limit: 500 })).messages.filter(
+          ({ ending }) => ending,
+        );
+      await expect.poll(notices).toHaveLength(130 - limit);
+      expect((await notices())[0].content).toMatch(notice);
+      expect(
+        await env.DB.prepare('SELECT count(*) AS n FROM runs WHERE channel_id = ?').bind(channel.id).first('n'),
+      ).toBe(limit);
+    },
+  );
+});

@@ -1,0 +1,95 @@
+import { runDurableObjectAlarm, runInDurableObject } from 'cloudflare:test';
+import { env, exports } from 'cloudflare:workers';
+import { onTestFinished, vi } from 'vitest';
+import { SproutClient } from '../../client/client.ts';
+import { HARNESS_PATH } from '../../protocol/harness.ts';
+import { parseSecretKey } from '../../protocol/keys.ts';
+import { isRefusal } from '../../protocol/refusal.ts';
+import { Frames, NostrSocket } from './nostr-socket.ts';
+
+const ORIGIN = 'http://relay.test';
+
+// Tests share the Worker's isolate, so the typed client can call the Worker directly.
+globalThis.fetch = (...request) => exports.default.fetch(...request);
+
+async function openSocket(path, headers = {}) {
+  const { webSocket } = await fetch(ORIGIN + path, { headers: { Upgrade: 'websocket', ...headers } });
+  onTestFinished(() => webSocket.readyState === WebSocket.OPEN && webSocket.close());
+  return webSocket;
+}
+
+/** A harness's socket with the test in the harness's place. */
+class HarnessSocket extends Frames {
+  instance = crypto.randomUUID();
+
+  offer() {
+    return this.take(({ type }) => type === 'offer');
+  }
+}
+
+function memberOf(identity, credential) {
+  const client = new SproutClient({ url: ORIGIN, credential });
+  const headers = { Authorization: `Bearer ${identity.token}` };
+  const member = {
+    ...identity,
+    key: parseSecretKey(identity.nsec),
+    client,
+    async call(name, input = {}, options = {}) {
+      const outcome = await client.call(name, input, options);
+      if (isRefusal(outcome)) throw new Error(`refused (${outcome.refused}): ${outcome.message}`);
+      return outcome;
+    },
+    async mint(options) {
+      const minted = await member.call('mint_token', { name: crypto.randomUUID(), ...options });
+      return memberOf(minted, { token: minted.token });
+    },
+    channel: (options) => member.call('create_channel', { name: crypto.randomUUID(), ...options }),
+    post: (channel, content, more) => member.call('send_message', { channel_id: channel.id, content, ...more }),
+    replies: async ({ channel_id, event_id }) => (await member.call('get_thread', { channel_id, event_id })).replies,
+    async nostr() {
+      const client = new NostrSocket(await openSocket('/'));
+      client.socket.accept();
+      return client.greet(ORIGIN, member.key);
+    },
+    async link(channel, after) {
+      const link = new Frames(await openSocket(`/api/channels/${channel.id}/live?after=${after}`, headers));
+      link.socket.accept();
+      return link;
+    },
+    async harness({ instance, holding = null } = {}) {
+      const harness = new HarnessSocket(await openSocket(HARNESS_PATH, headers));
+      harness.instance = instance ?? harness.instance;
+      harness.socket.accept();
+      harness.send({ type: 'ready', instance: harness.instance, holding });
+      return harness;
+    },
+  };
+  return member;
+}
+
+const ownerKey = parseSecretKey(env.OWNER_SECRET);
+export const owner = memberOf({ pubkey: ownerKey.pubkey, nsec: env.OWNER_SECRET }, { key: ownerKey });
+
+export const channelStub = ({ id }) => env.CHANNEL.getByName(id);
+export const agentStub = ({ pubkey }) => env.AGENT.getByName(pubkey);
+
+export const rowsOf = (stub, query) =>
+  runInDurableObject(stub, (_instance, { storage }) => storage.sql.exec(query).toArray());
+
+/** Makes a method of one class of object throw, until the returned function or the test's end mends it. */
+export function breakMethod(objectClass, method) {
+  const logged = vi.spyOn(console, 'error').mockImplementation(() => {});
+  const broken = vi.spyOn(objectClass.prototype, method).mockImplementation(() => {
+    throw new Error('broken by the test');
+  });
+  onTestFinished(() => [broken, logged].forEach((spy) => void spy.mockRestore()));
+  return () => broken.mockRestore();
+}
+
+/** Rings an agent's alarm as if its lease had run out. */
+export async function expireLease(agent) {
+  await runInDurableObject(agentStub(agent), (_instance, { storage }) => {
+    storage.kv.put('active', { ...storage.kv.get('active'), expiresAt: 1 });
+  });
+  await runDurableObjectAlarm(agentStub(agent));
+}
