@@ -15,16 +15,13 @@ const TOOL_NAMES = new Set(
   ]),
 );
 
-const FILE_KINDS = new Set(['edit', 'delete', 'move']);
-
-/** A model chooses the title of a shell command or an edit, so a matching title alone does not make a call ours. */
+/** A model chooses the title of many a call, such as a command or a search, so a title alone does not make it ours. */
 export function isSproutTool({ name, title, kind, rawInput }: ToolCallUpdate): boolean {
   const input = (typeof rawInput === 'object' ? rawInput : undefined) ?? {};
-  if ('command' in input || FILE_KINDS.has(kind ?? '')) return false;
-  if (name && TOOL_NAMES.has(name)) return true;
+  if ('command' in input) return false;
   // Codex gives its MCP calls the kind of a shell command, and names the server in their input.
-  if (kind === 'execute' && !('server' in input && input.server === TOOL_SERVER_NAME)) return false;
-  return TOOL_NAMES.has(title ?? '');
+  if (kind === 'execute') return 'server' in input && input.server === TOOL_SERVER_NAME && TOOL_NAMES.has(title ?? '');
+  return name ? TOOL_NAMES.has(name) : (kind ?? 'other') === 'other' && TOOL_NAMES.has(title ?? '');
 }
 
 /** Agents name their options freely, so an option is chosen by its kind. Nothing is granted for good. */

@@ -9,7 +9,7 @@ export class TurnRecord {
   #text = '';
   #earlierText = '';
   #messageId: string | null | undefined;
-  #hasPosted = false;
+  #postedSinceText = false;
   #postedLast = false;
 
   onUpdate(update: SessionUpdate): void {
@@ -34,13 +34,14 @@ export class TurnRecord {
   }
 
   toolCallBegan(): void {
-    this.#earlierText = this.#text.trim() || this.#earlierText;
+    const said = this.#text.trim();
+    if (said) [this.#earlierText, this.#postedSinceText] = [said, false];
     this.#text = '';
     this.#postedLast = false;
   }
 
   postedInThread(): void {
-    this.#hasPosted = true;
+    this.#postedSinceText = true;
     this.#postedLast = true;
   }
 
@@ -51,7 +52,7 @@ export class TurnRecord {
 
   /** The text to post as the answer: none if a post in the thread was the agent's last word. */
   get unpostedAnswer(): string | undefined {
-    const postWasLastWord = this.#postedLast || (this.#hasPosted && this.#text.trim() === '');
+    const postWasLastWord = this.#postedLast || (this.#postedSinceText && this.#text.trim() === '');
     return postWasLastWord ? undefined : this.finalText || undefined;
   }
 }

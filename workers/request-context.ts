@@ -46,6 +46,8 @@ function authenticate(c: Context<AppEnv>): Promise<Outcome<Caller>> | Outcome<Ca
 }
 
 export const authenticated = createMiddleware<AppEnv>(async (c, next) => {
+  // First, so that a sender who holds its body back cannot outlast a revocation.
+  await c.req.arrayBuffer();
   const caller = await authenticate(c);
   if (isRefusal(caller)) return refusalResponse(caller);
   const header = c.req.header(RUN_HEADER);

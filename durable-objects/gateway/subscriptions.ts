@@ -37,10 +37,11 @@ export class Subscription {
   }
 
   deliver(delivery: Delivery): void {
-    if (this.#held) this.#held.push(delivery);
-    // A store that gave an event of some log had all the earlier ones of that log, too.
-    else if (delivery.seq > (this.#reached.get(delivery.log) ?? 0))
-      send(this.#socket, `${this.#prefix}${delivery.json}]`);
+    if (this.#held) return void this.#held.push(delivery);
+    // A store that gave an event of some log had all the earlier ones too, and a new link may replay what an old one sent.
+    if (delivery.seq <= (this.#reached.get(delivery.log) ?? 0)) return;
+    this.#reached.set(delivery.log, delivery.seq);
+    send(this.#socket, `${this.#prefix}${delivery.json}]`);
   }
 
   goLive({ lines, reached }: StoredEvents): void {

@@ -1,4 +1,4 @@
-import { or } from 'drizzle-orm';
+import { or, type SQL, sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Identity } from '../../protocol/identity.ts';
@@ -12,6 +12,11 @@ export type StoredIdentity = Identity & { disabled: boolean };
 export function toIdentity(row: typeof identities.$inferSelect): StoredIdentity {
   const { pubkey, name, type, owner, scopes, disabled_at } = row;
   return { pubkey, name, type, owner, scopes, disabled: disabled_at !== null };
+}
+
+/** For an identity being added: one whose sponsor was revoked a moment ago is born disabled. */
+export function disabledAtOf(sponsor: string): SQL {
+  return sql`(select disabled_at from ${identities} where pubkey = ${sponsor})`;
 }
 
 /** Finds identities by hex key, npub or handle. The result is keyed by the spelling that was asked for. */

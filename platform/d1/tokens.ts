@@ -7,7 +7,7 @@ import { type Page, pageOf, type TokenView } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { newToken, sealKey, tokenHash } from '../token-seal.ts';
 import { withDatabase } from './database.ts';
-import { type StoredIdentity, toIdentity } from './identities.ts';
+import { disabledAtOf, type StoredIdentity, toIdentity } from './identities.ts';
 import { identities, tokens } from './schema.ts';
 
 function prepareToken(key: KeyPair, scopes: Scope[]): { issued: IssuedToken; row: typeof tokens.$inferInsert } {
@@ -42,7 +42,7 @@ export async function mintIdentity(
       db.batch([
         db
           .insert(identities)
-          .values({ ...identity, minted_by: mintedBy, created_at: row.created_at })
+          .values({ ...identity, minted_by: mintedBy, created_at: row.created_at, disabled_at: disabledAtOf(mintedBy) })
           .onConflictDoNothing({ target: identities.pubkey }),
         db.insert(tokens).values(row).onConflictDoNothing(),
       ]),

@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { SproutClient } from '../../client/client.ts';
@@ -129,6 +131,21 @@ describe('revoking', () => {
     }
     expect(await harness.exited).toBe(3);
     expect((await owner.ask(channel, agent, 'Anyone there?')).ending.text).toContain('revoked');
+  });
+
+  test('stops a request whose body was held back until afterwards', async () => {
+    const person = await owner.mint({ person: true });
+    const body = JSON.stringify({ name: 'born-too-late' });
+    const headers = { Authorization: `Bearer ${person.token}`, 'Content-Length': body.length };
+    const held = request(`${relay.url}/api/identities`, { method: 'POST', headers });
+    const answered = once(held, 'response');
+    await new Promise((resolve) => held.write(body.slice(0, 1), resolve));
+    await person.call('whoami');
+
+    await owner.call('revoke_identity', { pubkey: person.name });
+    held.end(body.slice(1));
+
+    expect((await answered)[0].statusCode).toBe(401);
   });
 
   test("is for one's own and one's agents' credentials, and never takes the owner's key", async () => {

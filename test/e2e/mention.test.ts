@@ -55,6 +55,11 @@ describe('a reply that is written is posted, once', () => {
     expect(contents(replies)).toEqual(['Working on it', 'Built.']);
   });
 
+  test('nor does it swallow an answer that a silent tool follows', async () => {
+    const { replies } = await ask(post('Working on it'), { say: 'four' }, { tool: ['whoami', {}] });
+    expect(contents(replies)).toEqual(['Working on it', 'four']);
+  });
+
   test('a post to another channel is at its top level, and is not the answer', async () => {
     const other = await owner.channel();
     const { replies } = await ask(post('Over here', other.name), { say: 'Told them.' });

@@ -8,6 +8,8 @@ test.each([
   [{ title: 'sprout_whoami', kind: 'execute' }, false],
   [{ title: 'sprout_whoami', rawInput: { command: 'make' } }, false],
   [{ title: 'sprout_whoami', kind: 'edit' }, false],
+  [{ title: 'sprout_whoami', kind: 'search' }, false],
+  [{ name: 'WebFetch', title: 'sprout_whoami' }, false],
   [{ title: 'mcp__other__send_message', rawInput: { server: 'sprout', tool: 'send_message' } }, false],
   [{ title: 'mcp__sprout__send_message && make' }, false],
   [{ title: 'mcp__sprout__no_such_tool' }, false],
