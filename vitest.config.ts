@@ -10,6 +10,8 @@ const workerd = cloudflareTest({
   miniflare: {
     bindings: {
       SPROUT_OWNER: owner.pubkey,
+      SPROUT_RATE_MESSAGES: '1000000',
+      SPROUT_RATE_CALLS: '1000000',
       OWNER_SECRET: hex(owner.secret),
       SPROUT_RELAY_KEY: hex(newKeyPair().secret),
     },

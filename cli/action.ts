@@ -33,21 +33,26 @@ export interface Result {
   failed?: boolean;
 }
 
-/** Connects, runs a command's work, prints its result or refusal, and sets the exit code. */
-export async function perform(
-  command: Command,
-  work: (client: SproutClient) => Promise<Outcome<Result>>,
-): Promise<void> {
-  const { json, state = CHECKOUT_STATE } = command.optsWithGlobals<{ json?: true; state?: string }>();
-  const relay = findRelay(state);
-  const result = isRefusal(relay) ? relay : await work(new SproutClient(relay));
+export const wantsJson = (command: Command): boolean => Boolean(command.optsWithGlobals().json);
+
+/** Prints a command's result or refusal, and sets the exit code. A command that printed as it went has no result. */
+export function report(command: Command, result: Outcome<Result | undefined>): void {
+  const json = wantsJson(command);
   if (isRefusal(result)) {
     process.exitCode = REFUSAL_TABLE[result.refused].exitCode;
     console.error(`sprout: ${printable(refusalText(result))}`);
     if (json) console.log(JSON.stringify(refusalBody(result)));
-    return;
+  } else if (result) {
+    if (result.failed) process.exitCode = 1;
+    if (json) console.log(JSON.stringify(result.json));
+    else (result.failed ? console.error : console.log)(printable(result.text));
   }
-  if (result.failed) process.exitCode = 1;
-  if (json) console.log(JSON.stringify(result.json));
-  else (result.failed ? console.error : console.log)(printable(result.text));
+}
+
+export async function perform(
+  command: Command,
+  work: (client: SproutClient) => Promise<Outcome<Result | undefined>>,
+): Promise<void> {
+  const relay = findRelay(command.optsWithGlobals().state ?? CHECKOUT_STATE);
+  report(command, isRefusal(relay) ? relay : await work(new SproutClient(relay)));
 }

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { nsecEncode } from 'nostr-tools/nip19';
 import type { SproutClient } from '../client/client.ts';
 import { type FieldSchema, fromText, inputSchemaOf } from '../operations/json-schema.ts';
-import type { Operation } from '../operations/operation.ts';
+import { commandOf, type Operation } from '../operations/operation.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform } from './action.ts';
 import { render } from './render.ts';
@@ -10,7 +10,7 @@ import { render } from './render.ts';
 // A secret on a command line shows in process lists and shell history, so this field comes from the environment.
 const KEY_FIELD = 'private_key';
 
-export const kebab = (name: string): string => name.replaceAll('_', '-');
+const kebab = (name: string): string => name.replaceAll('_', '-');
 
 function describe({ description, enum: choices, type, default: fallback }: FieldSchema): string {
   const notes = [
@@ -42,10 +42,20 @@ function gatherInput(
   return input;
 }
 
+function parentFor(program: Command, operation: Operation, heading: string): Command {
+  if (!operation.command) return program;
+  const [group] = operation.command;
+  const known = program.commands.find((command) => command.name() === group);
+  return known ?? program.command(group).description(`Manage the workspace's ${group}.`).helpGroup(`${heading}:`);
+}
+
 /** Every input field is a flag, and the operation's `positional` fields can also be given in order. */
-export function addOperation(program: Command, operation: Operation): void {
+export function addOperation(program: Command, operation: Operation, heading: string): void {
   const { properties } = inputSchemaOf(operation);
-  const command = program.command(kebab(operation.name)).description(operation.description);
+  const command = parentFor(program, operation, heading)
+    .command(commandOf(operation).at(-1) ?? '')
+    .description(operation.description)
+    .helpGroup(`${heading}:`);
   for (const name of operation.positional ?? []) command.argument(`[${kebab(name)}]`, describe(properties[name] ?? {}));
   for (const [name, field] of Object.entries(properties)) {
     const option = new Option(`--${kebab(name)}${field.type === 'boolean' ? '' : ' <value>'}`, describe(field));

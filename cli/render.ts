@@ -1,6 +1,7 @@
 import Table from 'cli-table3';
+import type { OperationName, OutputOf } from '../operations/catalogue.ts';
 import type { Operation } from '../operations/operation.ts';
-import type { MessageView } from '../protocol/views.ts';
+import type { FeedItem, MessageView } from '../protocol/views.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -21,7 +22,8 @@ function cell(name: string, value: unknown): string {
   if (value === null || value === undefined) return '-';
   if (typeof value === 'number' && name.endsWith('_at')) return localTime(value);
   if (Array.isArray(value)) return value.map((item) => cell('', item)).join(', ') || '-';
-  return printable(typeof value === 'object' ? JSON.stringify(value) : String(value));
+  if (typeof value !== 'object') return printable(String(value));
+  return 'pubkey' in value && 'name' in value ? String(value.name ?? value.pubkey) : printable(JSON.stringify(value));
 }
 
 function table(rows: string[][]): string {
@@ -31,23 +33,72 @@ function table(rows: string[][]): string {
   return laidOut.toString().replace(/ +$/gm, '');
 }
 
-export function transcript(messages: MessageView[]): string {
-  const blocks = messages.map(({ created_at, name, pubkey, event_id, content, depth }) => {
-    const indent = depth > 0 ? '    ' : '';
-    const heading = `${indent}${name ?? pubkey.slice(0, 8)}  ${localTime(created_at)}  ${event_id}`;
-    return `${heading}\n${content.replace(/^/gm, `${indent}  `)}`;
+type Shown = Pick<MessageView, 'created_at' | 'name' | 'pubkey' | 'event_id' | 'content' | 'depth'> & Partial<FeedItem>;
+
+function notesOn({ attachments = [], reactions = [], votes, pinned, edited_at, thread_summary }: Shown): string[] {
+  const marks = [
+    ...reactions.map(({ emoji, count }) => `${emoji} ${count}`),
+    votes && `score ${votes.score}`,
+    pinned && 'pinned',
+    edited_at && 'edited',
+    thread_summary?.descendant_count && `replies: ${thread_summary.descendant_count}`,
+  ].filter(Boolean);
+  return [
+    ...attachments.map(({ name, sha256 }) => `[file ${name ?? ''} ${sha256}]`),
+    ...(marks.length > 0 ? [`[${marks.join(', ')}]`] : []),
+  ];
+}
+
+export function transcript(messages: Shown[]): string {
+  const blocks = messages.map((message) => {
+    const { created_at, name, pubkey, event_id, content, depth, deleted, channel_name } = message;
+    const indent = depth > 0 && !channel_name ? '    ' : '';
+    const heading = [channel_name && `#${channel_name}`, name ?? pubkey.slice(0, 8), localTime(created_at), event_id];
+    const lines = [deleted ? '[deleted]' : content, ...notesOn(message)].filter(Boolean).join('\n');
+    return `${indent}${heading.filter(Boolean).join('  ')}\n${lines.replace(/^/gm, `${indent}  `)}`;
   });
   return blocks.join('\n\n') || 'No messages.';
 }
 
-function body({ list, columns }: Operation, output: Fields): string {
-  if ('replies' in output) return transcript([output.root, ...(output.replies as [])] as MessageView[]);
-  if (!list) return table(Object.entries(output).map(([name, value]) => [name, cell(name, value)]));
+function listing(items: Fields[], columns: string[], noun: string): string {
+  if (items.length === 0) return `No ${noun}.`;
+  return table([
+    columns.map((name) => name.toUpperCase()),
+    ...items.map((item) => columns.map((name) => cell(name, item[name]))),
+  ]);
+}
+
+const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } = {
+  get_thread: ({ root, replies }) => transcript([{ ...root, thread_summary: undefined }, ...replies]),
+  get_canvas: ({ content, revision }) => (content === null ? 'No canvas.' : `${content}\n\n[revision ${revision}]`),
+  get_feed: ({ feed }) =>
+    Object.entries(feed)
+      .flatMap(([type, items]) => (items.length > 0 ? `${type.toUpperCase()}\n\n${transcript(items)}` : []))
+      .join('\n\n') || 'No messages.',
+  search: ({ hits, channels }) =>
+    [
+      ...channels.map(({ channel_name, channel_id }) => `Channel #${channel_name}  ${channel_id}`),
+      transcript(hits.map((hit) => ({ ...hit, content: hit.snippet }))),
+    ].join('\n\n'),
+  get_users_batch: ({ profiles, missing }) =>
+    [
+      listing(Object.values(profiles), ['name', 'display_name', 'nip05_handle', 'pubkey'], 'profiles'),
+      ...missing.map((reference) => `Not found: ${reference}`),
+    ].join('\n'),
+  read_attachment: ({ text, type, next_offset }) =>
+    (text ?? `This is ${type}, not text. Save it with "sprout download".`) +
+    (text === undefined || next_offset === null ? '' : `\n\nFor more, add --offset ${next_offset}`),
+};
+
+function body({ name, list, columns }: Operation, output: Fields): string {
+  const layout = LAYOUTS[name as OperationName] as ((output: Fields) => string) | undefined;
+  if (layout) return layout(output);
+  if (!list) return table(Object.entries(output).map(([field, value]) => [field, cell(field, value)]));
   const items = output[list] as Fields[];
-  if (!columns) return transcript(items.toReversed() as MessageView[]);
-  if (items.length === 0) return `No ${list}.`;
-  const rows = items.map((item) => columns.map((name) => cell(name, item[name])));
-  return table([columns.map((name) => name.toUpperCase()), ...rows]);
+  if (columns) return listing(items, columns, list);
+  const messages = items as MessageView[];
+  // A conversation reads from the top down, whichever way it was paged.
+  return transcript(list === 'messages' ? messages.toSorted((one, other) => one.seq - other.seq) : messages);
 }
 
 /** An operation's output, for a person. */

@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
-import { CATALOGUE } from '../operations/catalogue.ts';
+import { OPERATION_GROUPS } from '../operations/catalogue.ts';
 import { isOfferedAs } from '../operations/operation.ts';
 import { REFUSAL_TABLE } from '../protocol/refusal.ts';
 import { SOFTWARE } from '../protocol/software.ts';
+import { addFileCommands } from './files.ts';
+import { addJoin } from './join.ts';
 import { addMention } from './mention.ts';
 import { addOperation } from './operation-command.ts';
+import { addTail } from './tail.ts';
 
 const program = new Command('sprout')
   .description('Work in a Sprout Edge workspace. Reads SPROUT_RELAY_URL, and SPROUT_PRIVATE_KEY or SPROUT_TOKEN.')
@@ -15,8 +18,10 @@ const program = new Command('sprout')
   .configureHelp({ showGlobalOptions: true })
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : REFUSAL_TABLE.invalid_input.exitCode));
 
-addMention(program);
-for (const operation of CATALOGUE) if (isOfferedAs(operation, 'command')) addOperation(program, operation);
+for (const add of [addMention, addTail, addFileCommands, addJoin]) add(program);
+for (const [heading, operations] of OPERATION_GROUPS) {
+  for (const operation of operations) if (isOfferedAs(operation, 'command')) addOperation(program, operation, heading);
+}
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

@@ -4,11 +4,12 @@ import type { Ports, SigningPorts } from '../operations/ports.ts';
 import { checkSize, sign } from '../protocol/event.ts';
 import type { KeyPair } from '../protocol/keys.ts';
 import { isRefusal, type Outcome } from '../protocol/refusal.ts';
+import { patiently } from './patience.ts';
 import type { Relay } from './relay.ts';
 import { type CallOptions, callRest } from './rest.ts';
 
 /**
- * The catalogue, typed. A refusal is returned, not thrown.
+ * The catalogue, typed. A refusal is returned, not thrown. A rate limit is waited out.
  *
  * @example
  * const client = new SproutClient({ url: 'http://127.0.0.1:3000', credential: { token } });
@@ -39,7 +40,8 @@ export class SproutClient {
     const parsed = parseInput(operation, input);
     if (isRefusal(parsed)) return parsed;
     const { credential } = this.relay;
-    if (!operation.signs || !('key' in credential)) return callRest(this.relay, operation, parsed, options);
+    if (!operation.signs || !('key' in credential))
+      return patiently(() => callRest(this.relay, operation, parsed, options), options);
     // An operation that signs is declared against the signing ports alone.
     return operation.handler(parsed, this.#signingPorts(credential.key, options) as Ports);
   }

@@ -29,11 +29,33 @@ export function unreachable({ url }: Relay, error: unknown): Refusal {
   return refuse('unavailable', message, 'Check that it is running, and SPROUT_RELAY_URL');
 }
 
+/** HTTP gives the hint as seconds or as a date. */
+function secondsToWait(retryAfter: string | null | undefined): number | undefined {
+  const seconds = /^\d+$/.test(retryAfter ?? '')
+    ? Number(retryAfter)
+    : (Date.parse(retryAfter ?? '') - Date.now()) / 1000;
+  return Number.isNaN(seconds) ? undefined : Math.max(0, Math.ceil(seconds));
+}
+
 /** Something between us and the relay can answer too, in words of its own. */
-export function refusalFromResponse({ url }: Relay, status: number, body: string): Refusal {
+export function refusalFromResponse(
+  { url }: Relay,
+  status: number,
+  body: string,
+  retryHeader?: string | null,
+): Refusal {
+  const retryAfter = secondsToWait(retryHeader);
+  const hinted = (refusal: Refusal): Refusal => (retryAfter === undefined ? refusal : { ...refusal, retryAfter });
   try {
     const { code, error, hint } = JSON.parse(body) as RefusalBody;
-    if (Object.hasOwn(REFUSAL_TABLE, code)) return refuse(code, error, hint);
+    if (Object.hasOwn(REFUSAL_TABLE, code)) return hinted(refuse(code, error, hint));
   } catch {}
-  return refuse('unavailable', `${url} answered with status ${status}, not as a relay does`, 'Check SPROUT_RELAY_URL');
+  if (status === 429) return hinted(refuse('rate_limited', `${url} answered with status 429`, 'Wait, and try again'));
+  return hinted(
+    refuse('unavailable', `${url} answered with status ${status}, not as a relay does`, 'Check SPROUT_RELAY_URL'),
+  );
+}
+
+export async function refusalOf(relay: Relay, response: Response): Promise<Refusal> {
+  return refusalFromResponse(relay, response.status, await response.text(), response.headers.get('Retry-After'));
 }

@@ -1,13 +1,13 @@
-import type { Operation } from '../operations/operation.ts';
+import { bareListOf, type Operation } from '../operations/operation.ts';
 import { formatRunBinding, RUN_HEADER, type RunBinding } from '../protocol/harness.ts';
 import { exceedsBytes, LIMITS } from '../protocol/limits.ts';
 import { type Outcome, oversizedRequest } from '../protocol/refusal.ts';
-import { authorization, type Relay, refusalFromResponse, unreachable } from './relay.ts';
+import type { Patience } from './patience.ts';
+import { authorization, type Relay, refusalOf, unreachable } from './relay.ts';
 
-export interface CallOptions {
+export interface CallOptions extends Patience {
   /** The run that an agent's call belongs to. */
   binding?: RunBinding;
-  signal?: AbortSignal;
 }
 
 type Fields = Record<string, unknown>;
@@ -48,9 +48,10 @@ export async function callRest(
     const deadline = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]);
     const response = await fetch(url, { method, headers, body, signal: deadline, redirect: 'manual' });
     const isOutput = response.ok && response.headers.get('Content-Type')?.includes('json');
-    if (!isOutput) return refusalFromResponse(relay, response.status, await response.text());
+    if (!isOutput) return await refusalOf(relay, response);
     const output = (await response.json()) as Fields;
-    return operation.list ? { [operation.list]: output, next_cursor: nextCursor(response.headers) } : output;
+    const list = bareListOf(operation);
+    return list ? { [list]: output, next_cursor: nextCursor(response.headers) } : output;
   } catch (error) {
     return unreachable(relay, error);
   }

@@ -1,9 +1,8 @@
 import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
-import { backoffMs } from '../protocol/backoff.ts';
 import { CloseCode } from '../protocol/link.ts';
 import { isPassing, type Refusal, refuse } from '../protocol/refusal.ts';
+import { delayAfter, pause } from './patience.ts';
 import { authorization, type Relay, refusalFromResponse, unreachable } from './relay.ts';
 
 const PING_MS = 20_000;
@@ -52,7 +51,12 @@ function connectOnce<Frame>(relay: Relay, user: SocketUser<Frame>, signal: Abort
     if (frame !== 'pong') user.onFrame(JSON.parse(frame));
   });
   socket.on('unexpected-response', async (_request, response) => {
-    why = refusalFromResponse(relay, response.statusCode ?? 0, await text(response).catch(() => ''));
+    why = refusalFromResponse(
+      relay,
+      response.statusCode ?? 0,
+      await text(response).catch(() => ''),
+      response.headers['retry-after'],
+    );
     hangUp();
   });
   socket.on('error', (error) => {
@@ -79,7 +83,7 @@ export async function stayConnected<Frame>(
     if (!isPassing(why)) return why;
     user.onLost?.(why);
     failures = opened ? 1 : failures + 1;
-    await sleep(backoffMs(failures, 200, LONGEST_WAIT_MS), undefined, { signal }).catch(() => {});
+    await pause(delayAfter(why, failures, LONGEST_WAIT_MS), signal);
   }
   return undefined;
 }

@@ -15,6 +15,7 @@ export interface GateFacts {
 export const REASONS = {
   disabled: 'it has been revoked',
   notInChannel: 'it is not a member of this private channel. Add it, then ask again',
+  deleted: 'the request was deleted',
   lacksScopes: 'it lacks the scope messages:read or messages:write',
   notItsOwner: "it takes requests only from its owner and its owner's agents",
   notItsOwnersChain: 'this chain of requests was not started by its owner',

@@ -1,5 +1,5 @@
-import { DEFAULT_SCOPES, type Identity, type Scope } from '../protocol/identity.ts';
-import { type Outcome, refuse } from '../protocol/refusal.ts';
+import { DEFAULT_SCOPES, type Identity, SCOPES, type Scope, type WorkspaceRole } from '../protocol/identity.ts';
+import { isRefusal, type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
 
 /** Nobody grants a scope that they lack. Without a request, the grant is the default scopes that they hold. */
 export function scopesToGrant(granter: Identity, requested: Scope[] | undefined): Outcome<Scope[]> {
@@ -16,4 +16,13 @@ export function scopesToGrant(granter: Identity, requested: Scope[] | undefined)
 /** Whose credentials a caller may list and revoke: its own, its agents', or as an admin anyone's. */
 export function administers(caller: Identity, subject: Pick<Identity, 'pubkey' | 'owner'>): boolean {
   return subject.pubkey === caller.pubkey || subject.owner === caller.pubkey || caller.scopes.includes('admin:users');
+}
+
+export function scopesOfRole(role: WorkspaceRole): Scope[] {
+  return role === 'member' ? DEFAULT_SCOPES : [...SCOPES];
+}
+
+export function checkGrant(granter: Identity, role: WorkspaceRole): Refusal | undefined {
+  const scopes = scopesToGrant(granter, scopesOfRole(role));
+  return isRefusal(scopes) ? scopes : undefined;
 }

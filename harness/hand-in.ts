@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { SproutClient } from '../client/client.ts';
-import { backoffMs } from '../protocol/backoff.ts';
+import { delayAfter, pause } from '../client/patience.ts';
 import type { Offer, TurnReport } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isPassing, isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
@@ -16,7 +15,7 @@ async function untilDecided(call: () => Promise<Outcome<object>>, signal: AbortS
     const outcome = await call();
     if (!isRefusal(outcome)) return undefined;
     if (!isPassing(outcome) || signal.aborted) return outcome;
-    await sleep(backoffMs(failures, 200, 5000), undefined, { signal }).catch(() => {});
+    await pause(delayAfter(outcome, failures, 5000), signal);
   }
 }
 

@@ -1,10 +1,9 @@
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { SproutClient } from '../client/client.ts';
+import { delayAfter, pause } from '../client/patience.ts';
 import { badSetting } from '../client/settings.ts';
-import { backoffMs } from '../protocol/backoff.ts';
 import { checkHarnessIdentity } from '../protocol/harness.ts';
 import type { Identity } from '../protocol/identity.ts';
 import { isPassing, isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
@@ -29,7 +28,7 @@ async function identify(client: SproutClient, stop: AbortSignal): Promise<Outcom
     if (!refusal) return self;
     if (!isPassing(refusal)) return badCredential(client, refusal);
     if (failures === 1) log.warn(`relay connect error: ${refusal.message}; trying until it answers`);
-    await sleep(backoffMs(failures, 200, 5000), undefined, { signal: stop }).catch(() => {});
+    await pause(delayAfter(refusal, failures, 5000), stop);
   }
   return undefined;
 }

@@ -4,6 +4,7 @@ import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprot
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/cfworker';
 import type { Identity } from '../protocol/identity.ts';
 import { SOFTWARE } from '../protocol/software.ts';
+import { serveExtras } from './extras.ts';
 import { type CallOperation, callTool, toolsFor } from './tools.ts';
 
 export interface McpSession {
@@ -20,7 +21,7 @@ export async function serveMcp(request: Request, session: McpSession, parsedBody
   // A stateless server has no stream to offer and no session to end.
   if (request.method !== 'POST') return new Response(null, { status: 405, headers: { Allow: 'POST' } });
   const server = new Server(SOFTWARE, {
-    capabilities: { tools: {} },
+    capabilities: { tools: {}, resources: {}, prompts: {}, completions: {}, logging: {} },
     instructions: session.instructions,
     jsonSchemaValidator,
   });
@@ -28,6 +29,7 @@ export async function serveMcp(request: Request, session: McpSession, parsedBody
   server.setRequestHandler(CallToolRequestSchema, ({ params }) =>
     callTool(params.name, params.arguments, session.call),
   );
+  serveExtras(server, session.call);
   const transport = new WebStandardStreamableHTTPServerTransport({
     sessionIdGenerator: undefined,
     enableJsonResponse: true,

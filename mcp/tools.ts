@@ -2,6 +2,7 @@ import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { CATALOGUE } from '../operations/catalogue.ts';
 import { inputSchemaOf } from '../operations/json-schema.ts';
 import { checkCaller, isOfferedAs, type Operation } from '../operations/operation.ts';
+import { isViewableImage } from '../protocol/attachments.ts';
 import type { Identity } from '../protocol/identity.ts';
 import {
   isRefusal,
@@ -29,7 +30,7 @@ export function toolsFor(caller: Identity): Tool[] {
       name: operation.name,
       description: operation.description,
       inputSchema: inputSchemaOf(operation),
-      annotations: { readOnlyHint: operation.route.method === 'GET' },
+      annotations: { readOnlyHint: operation.readOnly ?? operation.route.method === 'GET' },
       // Claude hides tools behind a search unless they ask to be loaded.
       _meta: { 'anthropic/alwaysLoad': true },
     }));
@@ -43,6 +44,18 @@ function refusedResult(refusal: Refusal): CallToolResult {
   };
 }
 
+/** A model can look at a whole image, but makes nothing of its base64. */
+function contentOf(output: Record<string, unknown>): CallToolResult['content'] {
+  const { base64: data, ...rest } = output;
+  const mimeType = String(output.type);
+  const isWhole = typeof data === 'string' && Math.ceil(Number(output.size) / 3) * 4 === data.length;
+  if (!isWhole || !isViewableImage(mimeType)) return [{ type: 'text', text: JSON.stringify(output) }];
+  return [
+    { type: 'text', text: JSON.stringify(rest) },
+    { type: 'image', data, mimeType },
+  ];
+}
+
 export async function callTool(
   name: string,
   input: Record<string, unknown> | undefined,
@@ -52,5 +65,5 @@ export async function callTool(
   if (!operation) return refusedResult(refuse('not_found', `tool ${quoted(name)} not found`, 'Use a listed tool'));
   const outcome = await call(operation, input ?? {});
   if (isRefusal(outcome)) return refusedResult(outcome);
-  return { content: [{ type: 'text', text: JSON.stringify(outcome) }], structuredContent: outcome };
+  return { content: contentOf(outcome), structuredContent: outcome };
 }

@@ -1,6 +1,7 @@
 CREATE TABLE `channels` (
 	`id` text PRIMARY KEY NOT NULL,
 	`name_key` text NOT NULL,
+	`channel_type` text NOT NULL,
 	`visibility` text NOT NULL,
 	`state` text NOT NULL,
 	`seq` integer NOT NULL
@@ -13,6 +14,17 @@ CREATE TABLE `effects` (
 	`tried_at` integer NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE `files` (
+	`sha256` text NOT NULL,
+	`uploader` text NOT NULL,
+	`object` text NOT NULL,
+	`name` text,
+	`type` text NOT NULL,
+	`size` integer NOT NULL,
+	`uploaded` integer NOT NULL,
+	PRIMARY KEY(`sha256`, `uploader`)
+);
+--> statement-breakpoint
 CREATE TABLE `identities` (
 	`pubkey` text PRIMARY KEY NOT NULL,
 	`name` text NOT NULL,
@@ -20,12 +32,24 @@ CREATE TABLE `identities` (
 	`owner` text,
 	`scopes` text NOT NULL,
 	`minted_by` text,
+	`invite_id` text,
 	`created_at` integer NOT NULL,
 	`disabled_at` integer
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `identities_name_unique` ON `identities` (`name`);--> statement-breakpoint
 CREATE INDEX `identities_by_owner` ON `identities` (`owner`);--> statement-breakpoint
+CREATE INDEX `identities_by_invite` ON `identities` (`invite_id`);--> statement-breakpoint
+CREATE TABLE `invites` (
+	`invite_id` text PRIMARY KEY NOT NULL,
+	`hash` text NOT NULL,
+	`role` text NOT NULL,
+	`created_by` text NOT NULL,
+	`max_uses` integer NOT NULL,
+	`expires_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `invites_hash_unique` ON `invites` (`hash`);--> statement-breakpoint
 CREATE TABLE `memberships` (
 	`pubkey` text NOT NULL,
 	`channel_id` text NOT NULL,
@@ -34,6 +58,7 @@ CREATE TABLE `memberships` (
 	PRIMARY KEY(`pubkey`, `channel_id`)
 );
 --> statement-breakpoint
+CREATE INDEX `owners_by_channel` ON `memberships` (`channel_id`) WHERE role = 'owner';--> statement-breakpoint
 CREATE TABLE `runs` (
 	`position` integer PRIMARY KEY NOT NULL,
 	`id` text NOT NULL,
@@ -70,7 +95,7 @@ CREATE TABLE `tokens` (
 	`id` text PRIMARY KEY NOT NULL,
 	`hash` text NOT NULL,
 	`pubkey` text NOT NULL,
-	`scopes` text NOT NULL,
+	`scopes` text,
 	`sealed_key` text,
 	`created_at` integer NOT NULL,
 	`revoked_at` integer

@@ -1,45 +1,104 @@
 import type { z } from 'zod';
-import { createChannel, getChannel, listChannels } from './channels.ts';
-import { createToken, listTokens, mintToken, revokeIdentity, revokeToken, whoami } from './credentials.ts';
-import { addChannelMember, joinChannel, listChannelMembers } from './members.ts';
+import * as canvas from './canvas.ts';
+import * as channels from './channels.ts';
+import * as credentials from './credentials.ts';
+import * as dms from './dms.ts';
+import * as feed from './feed.ts';
+import * as files from './files.ts';
+import * as marks from './marks.ts';
+import * as members from './members.ts';
 import { resolveNames } from './names.ts';
 import type { Operation } from './operation.ts';
-import { publishEvent, sendMessage, sendReply } from './posting.ts';
-import { getChannelHistory, getThread } from './reading.ts';
-import { getRun, listRuns, reportTurn } from './runs.ts';
+import * as people from './people.ts';
+import * as posting from './posting.ts';
+import * as reading from './reading.ts';
+import * as runs from './runs.ts';
+import * as workspace from './workspace.ts';
 
-const DEFINITIONS = [
-  createChannel,
-  listChannels,
-  getChannel,
-  joinChannel,
-  addChannelMember,
-  listChannelMembers,
-  sendMessage,
-  sendReply,
-  getChannelHistory,
-  getThread,
-  listRuns,
-  getRun,
-  whoami,
-  mintToken,
-  createToken,
-  listTokens,
-  revokeToken,
-  revokeIdentity,
-  resolveNames,
-  publishEvent,
-  reportTurn,
-] as const;
+/** By the heading under which the CLI's help and the docs show them. */
+const GROUPS = {
+  Channels: [
+    channels.createChannel,
+    channels.listChannels,
+    channels.getChannel,
+    channels.updateChannel,
+    channels.setChannelTopic,
+    channels.setChannelPurpose,
+    channels.archiveChannel,
+    channels.unarchiveChannel,
+    channels.deleteChannel,
+    canvas.getCanvas,
+    canvas.setCanvas,
+  ],
+  'Channel members': [
+    members.joinChannel,
+    members.leaveChannel,
+    members.addChannelMember,
+    members.removeChannelMember,
+    members.listChannelMembers,
+    members.listOrphanedChannels,
+    members.recoverChannel,
+  ],
+  Messages: [
+    posting.sendMessage,
+    posting.sendReply,
+    posting.editMessage,
+    posting.deleteMessage,
+    posting.sendTyping,
+    reading.getChannelHistory,
+    reading.getThread,
+    reading.getEvent,
+    dms.openDm,
+    dms.addDmMember,
+    dms.listDms,
+  ],
+  'Reactions, pins and votes': [
+    marks.addReaction,
+    marks.removeReaction,
+    marks.getReactions,
+    marks.pinMessage,
+    marks.unpinMessage,
+    marks.listPins,
+    marks.vote,
+  ],
+  'Feed and search': [feed.getFeed, feed.getFeedMentions, feed.getFeedActions, feed.markRead, feed.search],
+  Files: [files.uploadAttachment, files.readAttachment, files.deleteAttachment],
+  People: [
+    credentials.whoami,
+    people.setProfile,
+    people.getUserProfile,
+    people.getUsersBatch,
+    people.getPresence,
+    people.setPresence,
+  ],
+  Agents: [runs.listRuns, runs.getRun],
+  Workspace: [
+    credentials.mintToken,
+    credentials.createToken,
+    credentials.listTokens,
+    credentials.revokeToken,
+    workspace.listMembers,
+    workspace.addMember,
+    workspace.setMemberRole,
+    credentials.revokeIdentity,
+    workspace.createInvite,
+    workspace.listInvites,
+    workspace.revokeInvite,
+    workspace.acceptInvite,
+  ],
+  'For clients': [resolveNames, posting.publishEvent, runs.reportTurn],
+} as const;
 
-type Defined = (typeof DEFINITIONS)[number];
+type Defined = (typeof GROUPS)[keyof typeof GROUPS][number];
 
 export type OperationName = Defined['name'];
 export type InputOf<Name extends OperationName> = z.input<Extract<Defined, { name: Name }>['input']>;
 export type OutputOf<Name extends OperationName> = z.output<Extract<Defined, { name: Name }>['output']>;
 
-/** REST, MCP, the CLI, the typed client and the reference docs are all derived from this list. */
-export const CATALOGUE = DEFINITIONS as readonly unknown[] as readonly Operation[];
+export const OPERATION_GROUPS = Object.entries(GROUPS) as unknown as [heading: string, operations: Operation[]][];
+
+/** REST, OpenAPI, MCP, the CLI, the typed client and the reference docs are all derived from this list. */
+export const CATALOGUE: readonly Operation[] = OPERATION_GROUPS.flatMap(([, operations]) => operations);
 
 const byName = new Map(CATALOGUE.map((operation) => [operation.name, operation]));
 

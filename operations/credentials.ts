@@ -4,10 +4,10 @@ import { administers, scopesToGrant } from '../core/grants.ts';
 import { checkScope, handleSchema, type Identity, identitySchema, scopeSchema } from '../protocol/identity.ts';
 import { newKeyPair, parseSecretKey } from '../protocol/keys.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { isRefusal, quoted, refuse } from '../protocol/refusal.ts';
+import { isRefusal, refuse } from '../protocol/refusal.ts';
 import { tokenSchema } from '../protocol/views.ts';
 import { identityField, nextCursorField, pageFields } from './fields.ts';
-import { unknownIdentity } from './names.ts';
+import { handleTaken, unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
 
 const scopesField = z.array(scopeSchema).min(1).optional().describe('Default: all that you hold, except admin');
@@ -46,7 +46,7 @@ export const mintToken = operation({
       : ({ type: 'agent', owner: caller.pubkey } as const);
     const identity: Identity = { pubkey: key.pubkey, name, ...standing, scopes };
     const token = await credentials.mint(identity, key);
-    if (!token) return refuse('conflict', `the handle ${quoted(name)} is taken`, 'Choose another name');
+    if (!token) return handleTaken(name);
     return { ...identity, nsec: nsecEncode(key.secret), ...token };
   },
 });
@@ -111,12 +111,13 @@ export const revokeToken = operation({
 
 export const revokeIdentity = operation({
   name: 'revoke_identity',
-  description: "Disable an identity's key and all its tokens. A person's agents are disabled too.",
+  description: "Remove someone from the workspace: disable their key and all their tokens, and a person's agents too.",
   input: z.strictObject({ pubkey: identityField.describe('Pubkey or handle') }),
   output: revoked,
   scope: 'users:write',
   peopleOnly: true,
   route: { method: 'DELETE', path: '/identities/:pubkey' },
+  command: ['members', 'remove'],
   positional: ['pubkey'],
   async handler({ pubkey }, { caller, credentials }) {
     const identity = await credentials.findIdentity(pubkey);

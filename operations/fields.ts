@@ -16,6 +16,12 @@ export const eventIdField = z
   .toLowerCase()
   .regex(/^[0-9a-f]{64}$/, 'expected an event id of 64 hex digits');
 
+export const sha256Field = z
+  .string()
+  .trim()
+  .toLowerCase()
+  .regex(/^[0-9a-f]{64}$/, "expected a file's sha256, of 64 hex digits");
+
 export const idempotencyKeyField = z
   .string()
   .min(1)
@@ -23,7 +29,7 @@ export const idempotencyKeyField = z
   .optional()
   .describe('Makes a retry harmless');
 
-export const sequenceCursor = z.string().regex(/^\d{1,15}$/, "expected the last page's next_cursor");
+export const sequenceCursor = z.string().regex(/^\d{1,15}$/, "expected the last page's next_cursor, or a seq");
 
 export function pageFields(defaultLimit: number, cursor: z.ZodString = z.string().max(1000)) {
   return {
@@ -33,3 +39,9 @@ export function pageFields(defaultLimit: number, cursor: z.ZodString = z.string(
 }
 
 export const nextCursorField = z.string().nullable();
+
+export const channelInput = z.strictObject({ channel_id: channelField });
+export const messageInput = z.strictObject({ event_id: eventIdField });
+export const okOutput = z.object({ ok: z.boolean() });
+
+export const contentField = z.string().regex(/\S/, 'must not be empty').describe('Markdown. @handle mentions someone');

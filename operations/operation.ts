@@ -19,11 +19,20 @@ interface Definition<Name extends string, Input extends z.ZodObject, Output exte
   /** Null lets every identity call it. */
   scope: Scope | null;
   peopleOnly?: true;
+  /** A key that is no member yet may call it. */
+  strangersToo?: true;
+  /** It spends no allowance of calls. Operations that sign never do: their event's kind decides what they spend. */
+  unmetered?: true;
   /** Where it is offered besides REST and the client. The default is everywhere. */
   offeredAs?: ('tool' | 'command')[];
   route: Route;
-  /** The output field that holds a list. REST sends it as a bare array. */
+  /** It changes nothing, although its route is not a GET. */
+  readOnly?: true;
+  /** The output field that holds a list. REST sends it as a bare array, unless it is `wrapped`. */
   list?: keyof z.output<Output> & string;
+  wrapped?: true;
+  /** The CLI's words for it. The default is its name. */
+  command?: [group: string, verb: string];
   /** The input fields that the CLI takes by position. */
   positional?: (keyof z.output<Input> & string)[];
   /** The fields of the list's items that the CLI shows as a table. Without them, the items are messages. */
@@ -48,6 +57,14 @@ export function signedOperation<const Name extends string, Input extends z.ZodOb
 
 export function isOfferedAs(operation: Operation, form: 'tool' | 'command'): boolean {
   return operation.offeredAs?.includes(form) ?? true;
+}
+
+export function bareListOf({ list, wrapped }: Operation): string | undefined {
+  return wrapped ? undefined : list;
+}
+
+export function commandOf({ command, name }: Operation): string[] {
+  return command ?? [name.replaceAll('_', '-')];
 }
 
 export function checkCaller(operation: Operation, caller: Identity): Refusal | undefined {

@@ -1,34 +1,70 @@
-import type { Draft } from '../protocol/event.ts';
+import type { Attachment } from '../protocol/attachments.ts';
+import type { Draft, NostrEvent } from '../protocol/event.ts';
 import type { TurnReport } from '../protocol/harness.ts';
 import type { Identity, Scope } from '../protocol/identity.ts';
 import type { KeyPair } from '../protocol/keys.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
+import type { Presence } from '../protocol/profiles.ts';
 import type { Outcome } from '../protocol/refusal.ts';
 import type {
+  CanvasView,
+  ChannelDetails,
+  ChannelHit,
   ChannelView,
+  FeedItem,
+  FeedType,
+  FileView,
+  Hit,
+  InviteView,
+  ListedChannel,
   MemberView,
   MessageView,
   Page,
+  ProfileView,
+  ReactionView,
   Receipt,
   RunStatus,
   RunView,
   TokenView,
+  WorkspaceMember,
 } from '../protocol/views.ts';
 
+/** What a write has to know before its event can be built. */
 export interface Names {
   /** A channel's name or id. */
   channel?: string;
+  /** Asks for that channel's latest sequence number. */
+  head?: boolean;
   /** Handles, hex keys or npubs. */
   identities?: string[];
   /** A message in that channel, to reply to. */
   parent?: string;
+  /** A message in any channel, in place of `channel`. */
+  message?: string;
+  /** Asks for the caller's reaction to that message with this emoji. */
+  emoji?: string;
+  /** The hashes of files to attach. */
+  files?: string[];
+  /** Asks for the caller's profile event. */
+  profile?: boolean;
+}
+
+export interface MessageFacts {
+  pin_id?: string;
+  reaction_id?: string;
+  /** Only for its author. */
+  own?: { content: string; mentions: string[] };
 }
 
 export interface Resolved {
   channel_id?: string;
+  head?: number;
   /** By the spelling that was asked for. Names of nobody are left out. */
   identities: Record<string, Pick<Identity, 'pubkey' | 'name' | 'type'>>;
   reply_to?: ReplyTarget;
+  message?: MessageFacts;
+  files?: Attachment[];
+  profile?: { host: string; current?: Pick<NostrEvent, 'id' | 'created_at' | 'content'> };
 }
 
 /** All that a write needs. The relay has these, and so has a client that signs for itself. */
@@ -43,13 +79,17 @@ export interface PageRequest {
   cursor?: string;
 }
 
+export type Order = 'newest' | 'oldest';
+
 export interface HistoryRequest extends PageRequest {
+  order: Order;
   before?: number;
   topLevel: boolean;
   withThreads: boolean;
 }
 
 export interface ThreadRequest extends PageRequest {
+  order: Order;
   eventId: string;
   depthLimit?: number;
 }
@@ -58,6 +98,20 @@ export interface Thread {
   root: MessageView;
   replies: MessageView[];
   total_replies: number;
+  next_cursor: string | null;
+}
+
+export interface FeedRequest extends PageRequest {
+  types: FeedType[];
+  since?: number;
+}
+
+export type Feed = Record<FeedType, Page<FeedItem>>;
+
+export interface SearchResults {
+  hits: Hit[];
+  channels: ChannelHit[];
+  found: number;
   next_cursor: string | null;
 }
 
@@ -72,16 +126,59 @@ export interface IssuedToken {
   token: string;
 }
 
+export interface Upload {
+  name: string | null;
+  type: string | undefined;
+  size: number;
+  body: ReadableStream<Uint8Array>;
+  /** The file's hash must be in each of these lists. */
+  claims?: string[][];
+}
+
 /** Every read is already limited to what the caller may see. */
 export interface Ports extends SigningPorts {
   caller: Identity;
   publishSigned(event: unknown): Promise<Outcome<Receipt>>;
   channels: {
-    list(request: PageRequest & { visibility?: ChannelView['visibility'] }): Promise<Page<ChannelView>>;
-    get(channelId: string): Promise<Outcome<ChannelView>>;
+    list(request: PageRequest & { visibility?: ChannelView['visibility'] }): Promise<Page<ListedChannel>>;
+    listDms(): Promise<ListedChannel[]>;
+    get(channelId: string): Promise<Outcome<ChannelDetails>>;
     members(channelId: string, request: PageRequest): Promise<Outcome<Page<MemberView>>>;
+    canvas(channelId: string): Promise<Outcome<CanvasView>>;
+    /** Those whose owners have all been removed from the workspace. */
+    listOrphaned(request: PageRequest): Promise<Page<ChannelView>>;
+    recover(channel: string, successor: string): Promise<Outcome<Receipt>>;
+  };
+  messages: {
     history(channelId: string, request: HistoryRequest): Promise<Outcome<Page<MessageView>>>;
     thread(channelId: string, request: ThreadRequest): Promise<Outcome<Thread>>;
+    pins(channelId: string): Promise<Outcome<MessageView[]>>;
+    reactions(eventId: string): Promise<Outcome<ReactionView[]>>;
+    event(eventId: string): Promise<NostrEvent | undefined>;
+    feed(request: FeedRequest): Promise<Feed>;
+    search(query: string, request: PageRequest): Promise<SearchResults>;
+  };
+  people: {
+    /** Both are keyed by the spelling that was asked for. */
+    profiles(references: string[]): Promise<Map<string, ProfileView>>;
+    presence(identities: Pick<Identity, 'pubkey' | 'type'>[]): Promise<Map<string, Presence>>;
+  };
+  files: {
+    store(upload: Upload): Promise<Outcome<FileView>>;
+    read(sha256: string, offset: number, length: number): Promise<Outcome<{ file: FileView; bytes: Uint8Array }>>;
+    /** Only the caller's own upload. */
+    remove(sha256: string): Promise<Outcome<{ deleted: true }>>;
+  };
+  workspace: {
+    members(request: PageRequest): Promise<Page<WorkspaceMember>>;
+    admit(identity: Identity): Promise<Outcome<WorkspaceMember>>;
+    setRole(pubkey: string, role: InviteView['role']): Promise<Outcome<WorkspaceMember>>;
+    createInvite(
+      invite: Pick<InviteView, 'role' | 'max_uses' | 'expires_at'>,
+    ): Promise<InviteView & { code: string; url: string }>;
+    listInvites(request: PageRequest): Promise<Page<InviteView>>;
+    revokeInvite(inviteId: string): Promise<boolean>;
+    acceptInvite(code: string, name: string): Promise<Outcome<WorkspaceMember>>;
   };
   runs: {
     list(request: RunsRequest): Promise<Page<RunView>>;
@@ -92,7 +189,7 @@ export interface Ports extends SigningPorts {
   credentials: {
     /** The caller's key, if the caller came with a token. */
     callersKey(): KeyPair | undefined;
-    findIdentity(reference: string): Promise<Identity | undefined>;
+    findIdentity(reference: string): Promise<(Identity & { disabled: boolean }) | undefined>;
     findToken(tokenId: string): Promise<{ identity: Identity } | undefined>;
     listTokens(request: PageRequest): Promise<Page<TokenView>>;
     /** Undefined if the handle is taken. */

@@ -54,6 +54,7 @@ export const reportTurn = operation({
   }),
   output: z.object({ status: runStatusSchema }),
   scope: 'messages:write',
+  unmetered: true,
   offeredAs: [],
   route: { method: 'POST', path: '/agent/turn' },
   handler: (report, ports) => ports.runs.report(report),

@@ -19,11 +19,11 @@ function revoked(what: string): Refusal {
 
 const toCaller = ({ disabled: _disabled, ...identity }: StoredIdentity): Identity => identity;
 
-async function findOrAdmit(env: Env, pubkey: string): Promise<StoredIdentity | undefined> {
+async function findOrAdmit(env: Env, pubkey: string, admitsAnyone: boolean): Promise<StoredIdentity | undefined> {
   const find = async (): Promise<StoredIdentity | undefined> => (await findIdentities(env, [pubkey])).get(pubkey);
   const known = await find();
   const { owner, openMembership } = settingsOf(env);
-  if (known || !(pubkey === owner || openMembership)) return known;
+  if (known || !(pubkey === owner || (openMembership && admitsAnyone))) return known;
   const names = [pubkey === owner ? 'owner' : `user-${pubkey.slice(0, 8)}`, `user-${pubkey.slice(0, 32)}`];
   await admitPerson(env, { pubkey, scopes: DEFAULT_SCOPES }, names);
   return find();
@@ -35,11 +35,11 @@ function withStanding(env: Env, identity: StoredIdentity): Identity {
   return isOwner ? { ...toCaller(identity), scopes: [...SCOPES] } : toCaller(identity);
 }
 
-/** For a key whose holder has proved possession. */
-export async function authenticateKey(env: Env, pubkey: string): Promise<Outcome<Caller>> {
-  const identity = await findOrAdmit(env, pubkey);
+/** For a key whose holder has proved possession. One that brings an invite is to be admitted on its terms. */
+export async function authenticateKey(env: Env, pubkey: string, mayAdmit = true): Promise<Outcome<Caller>> {
+  const identity = await findOrAdmit(env, pubkey, mayAdmit);
   if (!identity) {
-    return refuse('not_invited', 'this key is not a member of the workspace', 'Ask an admin for an identity');
+    return refuse('not_invited', 'this key is not a member of the workspace', 'Ask an admin for an invite');
   }
   return identity.disabled ? revoked('key') : { identity: withStanding(env, identity) };
 }
@@ -52,7 +52,7 @@ export async function authenticateToken(env: Env, token: string): Promise<Outcom
   if (sealedKey === null || stored.identity.disabled) return revoked('token');
   const identity = withStanding(env, stored.identity);
   return {
-    identity: { ...identity, scopes: identity.scopes.filter((scope) => stored.scopes.includes(scope)) },
+    identity: { ...identity, scopes: identity.scopes.filter((scope) => stored.scopes?.includes(scope) ?? true) },
     token: { id: stored.id, key: () => ({ pubkey: identity.pubkey, secret: unsealKey(sealedKey, token) }) },
   };
 }

@@ -13,10 +13,16 @@ export interface Env {
   WORKSPACE: DurableObjectNamespace;
   INDEX: DurableObjectNamespace;
   DB: D1Database;
+  /** Only the `files` environment binds it. */
+  FILES?: R2Bucket;
   RUNS: Queue<WakeMessage>;
   SPROUT_OWNER?: string;
   SPROUT_RELAY_KEY?: string;
   SPROUT_MEMBERSHIP?: string;
   SPROUT_RATE_LIMITS?: string;
+  SPROUT_RATE_MESSAGES?: string;
+  SPROUT_RATE_SIGNALS?: string;
+  SPROUT_RATE_CALLS?: string;
+  SPROUT_HOSTS?: string;
   SPROUT_GATEWAYS?: string;
 }

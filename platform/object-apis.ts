@@ -1,13 +1,38 @@
 import type { Ask } from '../core/asks.ts';
 import type { RoutedEvent } from '../core/rulebook.ts';
-import type { HistoryRequest, PageRequest, Thread, ThreadRequest } from '../operations/ports.ts';
+import type {
+  Feed,
+  FeedRequest,
+  HistoryRequest,
+  MessageFacts,
+  PageRequest,
+  SearchResults,
+  Thread,
+  ThreadRequest,
+} from '../operations/ports.ts';
+import type { NostrEvent } from '../protocol/event.ts';
 import type { Filter } from '../protocol/filter.ts';
 import type { Lease, RunBinding, TurnReport } from '../protocol/harness.ts';
 import type { Identity } from '../protocol/identity.ts';
+import type { Relayed } from '../protocol/link.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
+import type { Presence } from '../protocol/profiles.ts';
 import type { Outcome } from '../protocol/refusal.ts';
-import type { Ending, Revocation } from '../protocol/relay-events.ts';
-import type { Cause, ChannelView, MemberView, MessageView, Page, Receipt, RunStatus } from '../protocol/views.ts';
+import type { Ending, MembershipNotice, Revocation } from '../protocol/relay-events.ts';
+import type { Search } from '../protocol/search.ts';
+import type {
+  CanvasView,
+  Cause,
+  ChannelDetails,
+  MemberView,
+  MessageView,
+  Page,
+  ProfileView,
+  ReactionView,
+  Receipt,
+  RunStatus,
+  Unread,
+} from '../protocol/views.ts';
 
 // What the Durable Objects offer each other. Every method is safe to call twice.
 
@@ -59,9 +84,19 @@ export interface LogApi {
   awaitIndexed(): Promise<void>;
 }
 
-export interface ChannelApi extends LogApi {
+export interface StoreApi {
   query(filters: Filter[], reader: string): Outcome<StoredEvents>;
-  describe(reader: string): Outcome<ChannelView>;
+  count(filters: Filter[], reader: string): Outcome<number>;
+}
+
+export interface ChannelApi extends LogApi, StoreApi {
+  /** One attempt at all that follows from what is committed. */
+  awaitFollowers(): Promise<void>;
+  describe(reader: string): Outcome<ChannelDetails>;
+  head(reader: string): Outcome<number>;
+  canvas(reader: string): Outcome<CanvasView>;
+  pins(reader: string): Outcome<MessageView[]>;
+  messageFacts(reader: string, eventId: string, emoji?: string): Outcome<MessageFacts>;
   members(reader: string, request: PageRequest): Outcome<Page<MemberView>>;
   history(reader: string, request: HistoryRequest): Outcome<Page<MessageView>>;
   thread(reader: string, request: ThreadRequest): Outcome<Thread>;
@@ -75,7 +110,14 @@ export interface ChannelApi extends LogApi {
   closeLinksOf(reader: string): void;
 }
 
+export type ProfileFields = Pick<ProfileView, 'display_name' | 'avatar_url' | 'about' | 'nip05_handle'>;
+
 export interface WorkspaceApi extends LogApi {
+  relay(relayed: Relayed): void;
+  notify(notices: MembershipNotice[]): Promise<void>;
+  profiles(pubkeys: string[]): Map<string, ProfileFields>;
+  profileEvent(pubkey: string): Pick<NostrEvent, 'id' | 'created_at' | 'content'> | undefined;
+  holderOfName(nip05Name: string): string | undefined;
   announce(channelId: string, after: number): void;
   retire(channelId: string, head: number): void;
   recordLink(reader: string, channelId: string): void;
@@ -83,18 +125,33 @@ export interface WorkspaceApi extends LogApi {
   logRevocation(revocation: Revocation): Promise<{ seq: number; linkedChannels: string[] }>;
 }
 
-export interface IndexEntry {
-  seq: number;
-  json: string;
+/** What a log has decided about an event, and keeps beside it. */
+export type Placement = {
+  actor: string;
+  /** Where the event shows in history and threads, if it does. */
+  listing: 'top' | 'reply' | null;
+  address: string | null;
   audience: string | null;
-}
+  parent: string | null;
+  root: string | null;
+  depth: number | null;
+  /** The id of the message that an edit changes, or the id or address of what a deletion erases. */
+  target: string | null;
+};
+
+export type IndexEntry = Placement & { seq: number; byAgent: 0 | 1; json: string };
 
 /** A log's readers as of its head. `members` holds only those who changed after the feed's `after`. */
 export interface AccessUpdate {
   seq: number;
   open: boolean;
-  members: [pubkey: string, isMember: boolean][];
+  title: string;
+  deleted: boolean;
+  /** Each with the entry by which they came, or null if they have gone. */
+  members: [pubkey: string, since: number | null][];
 }
+
+export type Standing = Unread & { last_message_at: number | null };
 
 export interface IndexFeed {
   log: string;
@@ -103,11 +160,18 @@ export interface IndexFeed {
   access?: AccessUpdate;
 }
 
-export interface IndexApi {
+export interface IndexApi extends StoreApi {
   /** Gives the log's head in the index. One below `after` means that nothing was applied, and where to resume. */
   apply(feed: IndexFeed): number;
-  query(filters: Filter[], reader: string): Outcome<StoredEvents>;
-  lastMessageTimes(channelIds: string[]): Map<string, number | null>;
+  /** The log that holds one of these events, if the reader may read it. */
+  logOf(eventIds: string[], reader: string): string | undefined;
+  /** As JSON. */
+  event(eventId: string, reader: string): string | undefined;
+  reactions(eventId: string, reader: string): Outcome<ReactionView[]>;
+  carriedFiles(hashes: string[], reader: string): Map<string, string | null>;
+  standings(channelIds: string[], reader: string): Map<string, Standing>;
+  feed(reader: string, request: FeedRequest): Feed;
+  search(search: Search, reader: string, request: PageRequest): SearchResults;
 }
 
 export interface AgentWrite extends RoutedEvent {
@@ -120,9 +184,17 @@ export interface AgentApi {
   publish(writes: AgentWrite[]): Promise<Published>;
   report(lease: Lease, report: TurnReport): Promise<Outcome<{ status: RunStatus }>>;
   revoke(disabled: boolean): Promise<void>;
+  isOnline(): boolean;
+}
+
+export interface PresenceNote {
+  status: Presence;
+  at: number;
 }
 
 export interface GatewayApi {
+  notePresence(pubkey: string, status: Presence): void;
+  presenceOf(pubkeys: string[]): [string, PresenceNote][];
   /** Resolves once the gateway has acted on the workspace's log up to `seq`. */
   awaitWorkspace(seq: number): Promise<void>;
 }

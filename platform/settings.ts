@@ -1,4 +1,5 @@
 import { type KeyPair, parsePublicKey, parseSecretKey } from '../protocol/keys.ts';
+import { type Allowance, RATE_TABLE } from '../protocol/limits.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
 import type { Env } from './env.ts';
 
@@ -6,7 +7,10 @@ export interface Settings {
   owner: string;
   relayKey: KeyPair;
   openMembership: boolean;
-  rateLimits: boolean;
+  /** Each allowance a minute. Undefined when rate limits are off. */
+  rates: Record<Allowance, number> | undefined;
+  /** The names under which `/mcp` may be reached. Empty allows any. */
+  hosts: string[];
   gateways: number;
 }
 
@@ -14,6 +18,16 @@ const MOST_GATEWAYS = 64;
 
 function locked(variable: string, expected: string): Refusal {
   return refuse('locked', `this relay is locked: ${variable} must be ${expected}`, 'Its operator has to set it');
+}
+
+function parseRates(env: Env): Outcome<Record<Allowance, number>> {
+  const rates: Record<string, number> = {};
+  for (const [allowance, { value, variable }] of Object.entries(RATE_TABLE)) {
+    const rate = Number(env[variable] || value);
+    if (!Number.isInteger(rate) || rate < 1) return locked(variable, 'a whole number above 0');
+    rates[allowance] = rate;
+  }
+  return rates as Record<Allowance, number>;
 }
 
 function parseSettings(env: Env): Outcome<Settings> {
@@ -29,7 +43,10 @@ function parseSettings(env: Env): Outcome<Settings> {
   if (!Number.isInteger(gateways) || gateways < 1 || gateways > MOST_GATEWAYS) {
     return locked('SPROUT_GATEWAYS', `a whole number from 1 to ${MOST_GATEWAYS}`);
   }
-  return { owner, relayKey, openMembership: membership === 'open', rateLimits: rateLimits === 'on', gateways };
+  const rates = rateLimits === 'on' ? parseRates(env) : undefined;
+  if (isRefusal(rates)) return rates;
+  const hosts = env.SPROUT_HOSTS?.toLowerCase().match(/[^\s,]+/g) ?? [];
+  return { owner, relayKey, openMembership: membership === 'open', rates, hosts, gateways };
 }
 
 // Deriving the relay's public key is too slow to repeat for each request.
@@ -46,4 +63,8 @@ export function settingsOf(env: Env): Settings {
   const settings = readSettings(env);
   if (isRefusal(settings)) throw new Error(settings.message);
   return settings;
+}
+
+export function gatewayNumbers(env: Env): number[] {
+  return Array.from({ length: settingsOf(env).gateways }, (_, number) => number);
 }

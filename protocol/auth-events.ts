@@ -1,6 +1,6 @@
 import { utf8ToBytes } from '@noble/hashes/utils.js';
-import { base64, utf8 } from '@scure/base';
-import { checkClock, type NostrEvent, parseEvent, sign, tagValue } from './event.ts';
+import { base64, base64nopad, utf8 } from '@scure/base';
+import { checkClock, type NostrEvent, parseEvent, sign, tagValue, tagValues } from './event.ts';
 import { type KeyPair, sha256Hex } from './keys.ts';
 import { Kind } from './kinds.ts';
 import { LIMITS } from './limits.ts';
@@ -10,8 +10,10 @@ import { checkSignature } from './signature.ts';
 export interface HttpRequestFacts {
   url: string;
   method: string;
-  body: Uint8Array;
+  body?: Uint8Array;
 }
+
+const BLOSSOM_AUTH_SECONDS = 86_400;
 
 function failed(reason: string): Refusal {
   return refuse('unauthenticated', `authentication failed: ${reason}`, 'Sign a new authentication event');
@@ -24,11 +26,16 @@ function canonicalAddress(address: string | undefined): string | undefined {
   return `${hostname === 'localhost' ? '127.0.0.1' : hostname}:${port}${pathname.replace(/\/$/, '')}${search}`;
 }
 
-function parseAuthEvent(value: unknown, kind: number, now: number): Outcome<NostrEvent> {
+function parseAuthEvent(
+  value: unknown,
+  kind: number,
+  now: number,
+  oldest = LIMITS.authClockSeconds,
+): Outcome<NostrEvent> {
   const event = parseEvent(value);
   if (isRefusal(event)) return failed(event.message);
   if (event.kind !== kind) return failed(`the event's kind must be ${kind}`);
-  const fault = checkClock(event, now, LIMITS.authClockSeconds) ?? checkSignature(event);
+  const fault = checkClock(event, now, LIMITS.authClockSeconds, oldest) ?? checkSignature(event);
   return fault ? failed(fault.message) : event;
 }
 
@@ -48,14 +55,33 @@ export function verifySocketAuth(
   return event;
 }
 
-/** NIP-98. `encoded` is what follows "Nostr " in the header. */
-export function verifyHttpAuth(encoded: string, request: HttpRequestFacts, now: number): Outcome<NostrEvent> {
-  let value: unknown;
+/** `encoded` is what follows "Nostr " in the header. NIP-98 pads it, and Blossom uses the URL alphabet. */
+export function decodeAuthHeader(encoded: string): Outcome<{ value: unknown }> {
   try {
-    value = JSON.parse(utf8.encode(base64.decode(encoded)));
+    return {
+      value: JSON.parse(
+        utf8.encode(base64nopad.decode(encoded.replace(/=+$/, '').replaceAll('-', '+').replaceAll('_', '/'))),
+      ),
+    };
   } catch {
     return failed('the Authorization header does not hold an event in base64');
   }
+}
+
+/** Blossom's BUD-01. The event serves for one action until it expires, and its `x` tags limit it to those files. */
+export function verifyBlossomAuth(value: unknown, action: string, url: string, now: number): Outcome<NostrEvent> {
+  const event = parseAuthEvent(value, Kind.blossomAuth, now, BLOSSOM_AUTH_SECONDS);
+  if (isRefusal(event)) return event;
+  if (!(Number(tagValue(event, 'expiration')) > now)) return failed('the expiration tag is missing or has passed');
+  if (tagValue(event, 't') !== action) return failed(`the t tag must be ${action}`);
+  const hostOf = (address: string): string | undefined =>
+    canonicalAddress(address.includes('://') ? address : `https://${address}`)?.split(':')[0];
+  const servers = tagValues(event, 'server').map(hostOf);
+  return servers.length === 0 || servers.includes(hostOf(url)) ? event : failed('the server tag names another server');
+}
+
+/** NIP-98. Without `body`, the caller compares the payload tag itself. */
+export function verifyHttpAuth(value: unknown, request: HttpRequestFacts, now: number): Outcome<NostrEvent> {
   const event = parseAuthEvent(value, Kind.httpAuth, now);
   if (isRefusal(event)) return event;
   if (canonicalAddress(tagValue(event, 'u')) !== canonicalAddress(request.url)) {
@@ -65,7 +91,7 @@ export function verifyHttpAuth(encoded: string, request: HttpRequestFacts, now: 
     return failed("the method tag is not this request's method");
   }
   const payload = tagValue(event, 'payload');
-  if (payload !== undefined && payload !== sha256Hex(request.body)) {
+  if (payload !== undefined && request.body && payload !== sha256Hex(request.body)) {
     return failed("the payload tag is not the hash of this request's body");
   }
   return event;

@@ -3,24 +3,29 @@ import { type Draft, hex64Schema, type NostrEvent, tagValue, tagValues } from '.
 import { Kind } from './kinds.ts';
 import { LIMITS } from './limits.ts';
 import { nonceTag } from './nonce.ts';
-import { type Outcome, parseWith } from './refusal.ts';
+import { type Outcome, parseWith, type Refusal, refuse } from './refusal.ts';
 
 export const roleSchema = z.enum(['owner', 'admin', 'member', 'guest', 'bot']);
 export type Role = z.infer<typeof roleSchema>;
 
+export const manages = (role: Role | undefined): boolean => role === 'owner' || role === 'admin';
+
 export const visibilitySchema = z.enum(['open', 'private']);
-export const channelTypeSchema = z.enum(['stream', 'forum']);
+export const channelTypeSchema = z.enum(['stream', 'forum', 'dm']);
+
+const nameSchema = z
+  .string()
+  .trim()
+  .max(LIMITS.channelNameLength)
+  .regex(/[^#\s]/, 'must not be empty')
+  .refine((name) => !/\p{Cc}/u.test(name), 'must be one line, without control characters');
+const textSchema = z.string().max(LIMITS.descriptionLength);
 
 export const channelSettingsSchema = z.object({
-  name: z
-    .string()
-    .trim()
-    .max(LIMITS.channelNameLength)
-    .regex(/[^#\s]/, 'must not be empty')
-    .refine((name) => !/\p{Cc}/u.test(name), 'must be one line, without control characters'),
-  channel_type: channelTypeSchema.default('stream'),
+  name: nameSchema,
+  channel_type: channelTypeSchema.exclude(['dm']).default('stream'),
   visibility: visibilitySchema.default('open'),
-  description: z.string().max(LIMITS.descriptionLength).optional(),
+  description: textSchema.optional(),
 });
 
 export type ChannelSettings = z.infer<typeof channelSettingsSchema>;
@@ -42,21 +47,71 @@ export function draftChannel(channelId: string, settings: ChannelSettings, idemp
   return { kind: Kind.createChannel, tags, content: '' };
 }
 
-export function parseChannelSettings(event: NostrEvent): Outcome<ChannelSettings> {
-  // NIP-29 clients mark a private group with a bare tag. Ignoring it would publish what they meant to hide.
-  const markedPrivate = event.tags.some(([name]) => name === 'private');
-  const settings = {
+function readSettings(event: NostrEvent): Record<string, unknown> {
+  // NIP-29 clients mark a group with a bare tag. Ignoring `private` would publish what they meant to hide.
+  const marked = (mark: string): boolean => event.tags.some(([name]) => name === mark);
+  return {
     name: tagValue(event, 'name'),
-    channel_type: tagValue(event, 'channel_type'),
-    visibility: markedPrivate ? 'private' : tagValue(event, 'visibility'),
+    visibility: marked('private')
+      ? 'private'
+      : (tagValue(event, 'visibility') ?? (marked('public') ? 'open' : undefined)),
     description: tagValue(event, 'about'),
   };
-  return parseWith(channelSettingsSchema, settings, 'channel');
 }
 
-export function draftJoin(channelId: string): Draft {
-  return { kind: Kind.joinChannel, tags: [['h', channelId], nonceTag()], content: '' };
+function checkNoExpiry(event: NostrEvent): Refusal | undefined {
+  if (!tagValue(event, 'ttl')) return undefined;
+  return refuse('invalid_input', 'channels do not expire here, so the ttl tag cannot be honoured', 'Leave it out');
 }
+
+export function parseChannelSettings(event: NostrEvent): Outcome<ChannelSettings> {
+  const settings = { ...readSettings(event), channel_type: tagValue(event, 'channel_type') };
+  return checkNoExpiry(event) ?? parseWith(channelSettingsSchema, settings, 'channel');
+}
+
+export const channelChangesSchema = z
+  .object({
+    name: nameSchema,
+    description: textSchema,
+    visibility: visibilitySchema,
+    topic: textSchema,
+    purpose: textSchema,
+    archived: z.stringbool(),
+  })
+  .partial();
+
+export type ChannelChanges = z.output<typeof channelChangesSchema>;
+
+export function draftChanges(channelId: string, { description: about, ...changes }: ChannelChanges): Draft {
+  const given = Object.entries({ ...changes, about }).filter(([, value]) => value !== undefined);
+  return draftInChannel(
+    Kind.changeChannel,
+    channelId,
+    given.map(([name, value]) => [name, String(value)]),
+  );
+}
+
+export function parseChanges(event: NostrEvent): Outcome<ChannelChanges> {
+  const [topic, purpose, archived] = ['topic', 'purpose', 'archived'].map((name) => tagValue(event, name));
+  const changes = { ...readSettings(event), topic, purpose, archived };
+  if (Object.values(changes).every((value) => value === undefined)) {
+    const hint = 'Give a name, a description (about), visibility, a topic, a purpose or archived';
+    return refuse('invalid_input', 'this changes nothing about the channel', hint);
+  }
+  return checkNoExpiry(event) ?? parseWith(channelChangesSchema, changes, 'change');
+}
+
+export function draftInChannel(kind: number, channelId: string, tags: string[][] = [], content = ''): Draft {
+  return { kind, tags: [['h', channelId], ...tags, nonceTag()], content };
+}
+
+export const keyTags = (pubkeys: Iterable<string>): string[][] => Array.from(new Set(pubkeys), (key) => ['p', key]);
+
+export function draftDm(pubkeys: string[]): Draft {
+  return { kind: Kind.openDm, tags: [...keyTags(pubkeys), nonceTag()], content: '' };
+}
+
+export const namedKeysSchema = z.array(hex64Schema).min(1, 'a p tag must name someone').max(LIMITS.membersPerAddition);
 
 const additionsSchema = z
   .array(z.object({ pubkey: hex64Schema, role: roleSchema.optional() }))
@@ -67,9 +122,7 @@ const additionsSchema = z
 export type Addition = z.infer<typeof additionsSchema>[number];
 
 export function draftAdditions(channelId: string, pubkeys: string[], role?: Role): Draft {
-  const tags = [['h', channelId], ...pubkeys.map((pubkey) => ['p', pubkey]), nonceTag()];
-  if (role) tags.push(['role', role]);
-  return { kind: Kind.addMember, tags, content: '' };
+  return draftInChannel(Kind.addMember, channelId, [...keyTags(pubkeys), ...(role ? [['role', role]] : [])]);
 }
 
 /** The role is a tag of its own or, as in NIP-29, follows the key. */

@@ -1,10 +1,11 @@
 import { exceedsBytes, LIMITS } from './limits.ts';
 import { isRefusal, oversizedRequest, parseJson, type Refusal, refuse } from './refusal.ts';
+import type { Receipt } from './views.ts';
 
-/** What a Nostr client sends (NIP-01, NIP-42). Events and filters are checked later, each for its own answer. */
+/** What a Nostr client sends (NIP-01, NIP-42, NIP-45). Events and filters are checked later, each for its own answer. */
 export type ClientFrame =
   | { type: 'EVENT' | 'AUTH'; eventId: string | undefined; event: unknown }
-  | { type: 'REQ'; subscriptionId: string; filters: unknown[] }
+  | { type: 'REQ' | 'COUNT'; subscriptionId: string; filters: unknown[] }
   | { type: 'CLOSE'; subscriptionId: string }
   /** With an id, the refusal is that event's `OK` or that subscription's `CLOSED`. Otherwise it is a `NOTICE`. */
   | { type: 'bad'; refusal: Refusal; eventId?: string; subscriptionId?: string };
@@ -18,7 +19,9 @@ function oversized(text: string): ClientFrame {
     type: 'bad',
     refusal: oversizedRequest(LIMITS.requestBytes),
     eventId: isEvent ? /"id"\s*:\s*"([0-9a-f]{64})"/.exec(text)?.[1] : undefined,
-    subscriptionId: /^\s*\[\s*"REQ"\s*,\s*"([^"\\]+)"/.exec(text.slice(0, 2 * LIMITS.subscriptionIdLength))?.[1],
+    subscriptionId: /^\s*\[\s*"(?:REQ|COUNT)"\s*,\s*"([^"\\]+)"/.exec(
+      text.slice(0, 2 * LIMITS.subscriptionIdLength),
+    )?.[1],
   };
 }
 
@@ -32,12 +35,18 @@ export function parseClientFrame(data: unknown): ClientFrame {
     const id = (first as { id?: unknown } | null | undefined)?.id;
     return { type, eventId: typeof id === 'string' ? id.slice(0, 128) : undefined, event: first };
   }
-  if (type !== 'REQ' && type !== 'CLOSE') {
-    return { type: 'bad', refusal: malformed('it must be an array that starts with EVENT, REQ, CLOSE or AUTH') };
+  if (type !== 'REQ' && type !== 'COUNT' && type !== 'CLOSE') {
+    return { type: 'bad', refusal: malformed('it must be an array that starts with EVENT, REQ, COUNT, CLOSE or AUTH') };
   }
   if (typeof first !== 'string' || first === '' || first.length > LIMITS.subscriptionIdLength) {
     const refusal = malformed(`a subscription's id is a string of 1 to ${LIMITS.subscriptionIdLength} characters`);
     return { type: 'bad', refusal, subscriptionId: typeof first === 'string' ? first : undefined };
   }
-  return type === 'REQ' ? { type, subscriptionId: first, filters: rest } : { type, subscriptionId: first };
+  return type === 'CLOSE' ? { type, subscriptionId: first } : { type, subscriptionId: first, filters: rest };
+}
+
+/** The text of an event's `OK`. Buzz's clients read a DM's id from it. */
+export function acceptance({ channel, duplicate }: Receipt): string {
+  if (channel?.channel_type !== 'dm') return duplicate ? 'duplicate: the relay already has this' : '';
+  return `response:${JSON.stringify({ channel_id: channel.id, created: !duplicate })}`;
 }

@@ -18,11 +18,16 @@ export const eventSchema = z.object({
 
 export type NostrEvent = z.infer<typeof eventSchema>;
 
-/** An event that has no author or date yet. */
-export type Draft = Pick<NostrEvent, 'kind' | 'tags' | 'content'>;
+/** An event that has no author yet. It has a date only if it must come after one that it replaces. */
+export type Draft = Pick<NostrEvent, 'kind' | 'tags' | 'content'> & { created_at?: number };
 
 export function nowSeconds(): number {
   return Math.floor(Date.now() / 1000);
+}
+
+/** NIP-01 lets only a later event replace another. */
+export function datedAfter(replaced: { created_at: number } | undefined, now: number = nowSeconds()): number {
+  return Math.max(now, (replaced?.created_at ?? 0) + 1);
 }
 
 export function checkSize(draft: Draft): Refusal | undefined {
@@ -39,8 +44,14 @@ export function parseEvent(value: unknown): Outcome<NostrEvent> {
   return isRefusal(event) ? event : (checkSize(event) ?? event);
 }
 
-export function checkClock(event: NostrEvent, now: number, toleranceSeconds: number): Refusal | undefined {
+export function checkClock(
+  event: NostrEvent,
+  now: number,
+  secondsAhead: number,
+  secondsBehind = secondsAhead,
+): Refusal | undefined {
   const ahead = event.created_at - now;
+  const toleranceSeconds = ahead > 0 ? secondsAhead : secondsBehind;
   if (Math.abs(ahead) <= toleranceSeconds) return undefined;
   const distance = ahead > 0 ? `${ahead} s in the future` : `${-ahead} s in the past`;
   return refuse(
@@ -50,7 +61,7 @@ export function checkClock(event: NostrEvent, now: number, toleranceSeconds: num
   );
 }
 
-export function sign(draft: Draft, key: KeyPair, createdAt: number = nowSeconds()): NostrEvent {
+export function sign(draft: Draft, key: KeyPair, createdAt: number = draft.created_at ?? nowSeconds()): NostrEvent {
   // Copied field by field to drop the library's mark that the event is already verified.
   const { id, pubkey, created_at, kind, tags, content, sig } = finalizeEvent(
     { ...draft, created_at: createdAt },

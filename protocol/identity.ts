@@ -24,6 +24,9 @@ export type Scope = z.infer<typeof scopeSchema>;
 
 export const DEFAULT_SCOPES: Scope[] = SCOPES.filter((scope) => !scope.startsWith('admin:'));
 
+export const workspaceRoleSchema = z.enum(['owner', 'admin', 'member']);
+export type WorkspaceRole = z.infer<typeof workspaceRoleSchema>;
+
 export const identitySchema = z.object({
   pubkey: z.string(),
   name: z.string(),
@@ -42,12 +45,15 @@ export function checkScope(caller: Pick<Identity, 'scopes'>, scope: Scope): Refu
 // The characters that NIP-05 allows. The last is a letter or digit, so that "@ada." at a sentence's end is "ada".
 const HANDLE = '[a-z0-9](?:[a-z0-9._-]*[a-z0-9])?';
 
+export const SELF = 'me';
+
 export const handleSchema = z
   .string()
   .trim()
   .toLowerCase()
   .max(LIMITS.handleLength)
-  .regex(new RegExp(`^${HANDLE}$`), 'use letters and digits, with ".", "_" or "-" only between them');
+  .regex(new RegExp(`^${HANDLE}$`), 'use letters and digits, with ".", "_" or "-" only between them')
+  .refine((handle) => handle !== SELF, `"${SELF}" stands for the caller`);
 
 const CODE = /```[\s\S]*?(?:```|$)|`[^`\n]*`/g;
 // Not in an e-mail address, a URL's path or a package's name.

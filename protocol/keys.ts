@@ -54,8 +54,21 @@ export function sha256Hex(data: string | Uint8Array): string {
   return bytesToHex(sha256(typeof data === 'string' ? utf8ToBytes(data) : data));
 }
 
+function uuidFrom(variant: '8' | 'b', parts: string[]): string {
+  const hex = sha256Hex(JSON.stringify(parts));
+  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-${variant}${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+}
+
 /** A version 8 UUID that depends only on its parts, so that repeated work names the same thing. */
 export function derivedUuid(...parts: string[]): string {
-  const hex = sha256Hex(JSON.stringify(parts));
-  return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(13, 16)}-8${hex.slice(17, 20)}-${hex.slice(20, 32)}`;
+  return uuidFrom('8', parts);
+}
+
+/** The same people always get the same DM. No other channel may take an id of this form, so none can pose as theirs. */
+export function dmId(participants: string[]): string {
+  return uuidFrom('b', participants.toSorted());
+}
+
+export function isDmId(channelId: string): boolean {
+  return channelId[14] === '8' && channelId[19] === 'b';
 }

@@ -14,6 +14,7 @@ export const LIMIT_TABLE = {
   tagsPerEvent: { value: 500, meaning: 'Tags on one event' },
   tagValueLength: { value: 4096, meaning: 'Characters in one value of a tag' },
   eventClockSeconds: { value: 900, meaning: "Distance of an event's `created_at` from the relay's clock" },
+  giftWrapAgeSeconds: { value: 3 * 86_400, meaning: 'Age of a gift wrap, which NIP-59 backdates' },
   authClockSeconds: { value: 60, meaning: 'The same for NIP-42 and NIP-98 events' },
   eventsInFlight: { value: 2000, meaning: 'Events on one socket that wait for their `OK`' },
   subscriptionsPerSocket: { value: 1024, meaning: 'Open subscriptions on one socket' },
@@ -22,14 +23,33 @@ export const LIMIT_TABLE = {
   valuesPerFilterField: { value: 2000, meaning: 'Values in one list of a filter' },
   defaultStoredEvents: { value: 1000, meaning: 'Stored events returned for a filter without `limit`' },
   storedEvents: { value: 5000, meaning: 'Stored events returned for one filter; a larger `limit` is lowered' },
+  countedEvents: { value: 100_000, meaning: 'Events at which a `COUNT` stops, and says that it is approximate' },
   pageBytes: { value: 8 * MiB, meaning: 'Size at which a page or the stored events of a `REQ` end early' },
   pageItems: { value: 500, meaning: 'Items in one page of a list' },
   handleLength: { value: 40, meaning: 'Characters in a handle' },
   channelNameLength: { value: 100, meaning: "Characters in a channel's name" },
-  descriptionLength: { value: 2000, meaning: "Characters in a channel's description" },
+  descriptionLength: { value: 2000, meaning: "Characters in a channel's description, topic or purpose" },
+  displayNameLength: { value: 200, meaning: 'Characters in a display name' },
+  profileTextLength: { value: 4000, meaning: "Characters in a profile's `about` or picture URL" },
   idempotencyKeyLength: { value: 200, meaning: 'Characters in an idempotency key' },
   membersPerChannel: { value: 10_000, meaning: 'Members of one channel' },
   membersPerAddition: { value: 200, meaning: 'Members added by one event' },
+  dmParticipants: { value: 9, meaning: 'Participants of one DM' },
+  identitiesPerLookup: { value: 200, meaning: 'Identities in one lookup of profiles or presence' },
+  emojiLength: { value: 64, meaning: 'Characters in a reaction' },
+  reactionsPerMessage: { value: 5000, meaning: 'Reactions to one message' },
+  pinsPerChannel: { value: 200, meaning: 'Pinned messages in one channel' },
+  unreadCount: { value: 100, meaning: 'Number at which an unread or mention count stops' },
+  unreadWindow: { value: 2000, meaning: "A channel's latest events, among which unread messages are counted" },
+  presenceSeconds: { value: 90, meaning: 'Life of a presence status that is not sent again' },
+  searchLength: { value: 1000, meaning: 'Characters in a search' },
+  searchWindow: { value: 200, meaning: 'Matches that are ranked together, newest first; older ones follow them' },
+  fileBytes: { value: 50 * MiB, meaning: 'An attachment' },
+  fileNameLength: { value: 255, meaning: "Characters in an attachment's name" },
+  filePartBytes: { value: 4 * MiB, meaning: 'Part of an attachment that one `read_attachment` gives' },
+  filesPerMessage: { value: 20, meaning: 'Attachments on one message' },
+  inviteDays: { value: 90, meaning: 'Life of an invite, in days' },
+  inviteUses: { value: 10_000, meaning: 'Uses of one invite' },
   mentionsPerMessage: { value: 50, meaning: 'Identities mentioned by one message' },
   threadDepth: { value: 100, meaning: 'Replies to replies, counted from the root' },
   promptMessages: { value: 50, meaning: "Earlier messages of the thread in an agent's prompt" },
@@ -47,6 +67,15 @@ type LimitName = keyof typeof LIMIT_TABLE;
 export const LIMITS = Object.fromEntries(
   Object.entries(LIMIT_TABLE).map(([name, { value }]) => [name, value]),
 ) as Readonly<Record<LimitName, number>>;
+
+/** Each identity's allowances a minute. They are separate, so that one kind of traffic cannot starve another. */
+export const RATE_TABLE = {
+  messages: { value: 300, variable: 'SPROUT_RATE_MESSAGES', meaning: 'Messages, uploads and other stored writes' },
+  signals: { value: 1200, variable: 'SPROUT_RATE_SIGNALS', meaning: 'Typing, presence and read markers' },
+  calls: { value: 3000, variable: 'SPROUT_RATE_CALLS', meaning: 'Reads, subscriptions and all other calls' },
+} as const;
+
+export type Allowance = keyof typeof RATE_TABLE;
 
 const encoder = new TextEncoder();
 

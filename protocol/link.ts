@@ -10,9 +10,18 @@ export interface LinkEntry {
   audience?: string;
 }
 
+/** An entry whose event is still the JSON that was stored. */
+export interface LinkLine {
+  seq: number;
+  json: string;
+  audience: string | null;
+}
+
 /** What a log sends to those who follow it. A link carries nothing the other way. */
 export type LinkFrame =
   | { type: 'events'; entries: LinkEntry[] }
+  /** Events that are not stored, such as typing. They have no sequence number, and are never replayed. */
+  | { type: 'passing'; events: NostrEvent[] }
   /** The replay is over: the link has sent everything up to `seq`. */
   | { type: 'live'; seq: number }
   | GatewayFrame;
@@ -25,7 +34,15 @@ export type GatewayFrame =
   | { type: 'indexed'; seq: number }
   /** From the workspace: these channels have events after the given sequence numbers. */
   | { type: 'active'; channels: [id: string, after: number][] }
-  | { type: 'idle'; channel: string };
+  | { type: 'idle'; channel: string }
+  /** From the workspace: passing events of an idle channel, to which no gateway has a link. */
+  | ({ type: 'relayed' } & Relayed);
+
+export interface Relayed {
+  log: string;
+  readers: string[] | null;
+  events: NostrEvent[];
+}
 
 export const CloseCode = {
   /** The channel went quiet. Its next event will be announced. */

@@ -13,9 +13,12 @@ export const REFUSAL_TABLE = {
   locked: { prefix: 'restricted', status: 403, exitCode: 3 },
   missing_scope: { prefix: 'restricted', status: 403, exitCode: 4 },
   forbidden: { prefix: 'restricted', status: 403, exitCode: 4 },
+  archived: { prefix: 'invalid', status: 403, exitCode: 4 },
+  files_disabled: { prefix: 'restricted', status: 501, exitCode: 4 },
   unknown_channel: { prefix: 'restricted', status: 404, exitCode: 5 },
   not_found: { prefix: 'invalid', status: 404, exitCode: 5 },
   conflict: { prefix: 'duplicate', status: 409, exitCode: 6 },
+  last_owner: { prefix: 'invalid', status: 409, exitCode: 6 },
   lease_lost: { prefix: 'restricted', status: 409, exitCode: 6 },
   rate_limited: { prefix: 'rate-limited', status: 429, exitCode: 7 },
   unavailable: { prefix: 'error', status: 503, exitCode: 7 },
@@ -29,6 +32,8 @@ export interface Refusal {
   message: string;
   /** What to do instead. */
   hint: string;
+  /** Seconds before the same call can succeed. */
+  retryAfter?: number;
 }
 
 export type Outcome<T> = T | Refusal;
@@ -50,18 +55,21 @@ export function refusalText({ message, hint }: Refusal): string {
   return `${message}. ${hint}.`;
 }
 
+export const nostrPrefix = ({ refused }: Refusal): string => REFUSAL_TABLE[refused].prefix;
+
 export function nostrReason(refusal: Refusal): string {
-  return `${REFUSAL_TABLE[refusal.refused].prefix}: ${refusalText(refusal)}`;
+  return `${nostrPrefix(refusal)}: ${refusalText(refusal)}`;
 }
 
 export interface RefusalBody {
   error: string;
   code: RefusalCode;
   hint: string;
+  retry_after?: number;
 }
 
-export function refusalBody({ refused, message, hint }: Refusal): RefusalBody {
-  return { error: message, code: refused, hint };
+export function refusalBody({ refused, message, hint, retryAfter }: Refusal): RefusalBody {
+  return { error: message, code: refused, hint, ...(retryAfter !== undefined && { retry_after: retryAfter }) };
 }
 
 /** Quotes a caller's value in a message without letting its size or its line breaks through. */
@@ -112,4 +120,27 @@ export function unknownChannel(reference: string): Refusal {
     `channel ${quoted(reference)} not found: it does not exist, or it is private and you are not a member`,
     'Use list_channels to see your channels, or ask a member to add you',
   );
+}
+
+/** Also the answer for a message in a channel that the caller cannot read. */
+export function unknownMessage(eventId: string): Refusal {
+  return refuse(
+    'not_found',
+    `message ${quoted(eventId)} not found: it was deleted, or is not in a channel that this call can reach`,
+    'Use get_channel_history or search to find its event_id',
+  );
+}
+
+export function unknownFile(sha256: string): Refusal {
+  return refuse(
+    'not_found',
+    `file ${quoted(sha256)} not found among your uploads and the messages that you can read`,
+    'Upload it, or take its sha256 from a message',
+  );
+}
+
+/** The wording is the one in which Buzz's clients look for the hint. */
+export function rateLimited(allowance: string, retryAfter: number): Refusal {
+  const hint = `Wait that long: the allowance of ${allowance} refills steadily`;
+  return { ...refuse('rate_limited', `quota exceeded; retry in ${retryAfter}s`, hint), retryAfter };
 }

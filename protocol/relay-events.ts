@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { draftInChannel } from './channel-events.ts';
 import { type Draft, type NostrEvent, tagValues } from './event.ts';
 import type { Identity } from './identity.ts';
 import { Kind } from './kinds.ts';
@@ -26,10 +27,12 @@ export const endingSchema = z.object({
 
 export type Ending = z.infer<typeof endingSchema>;
 
-export function draftEndingLine(channelId: string, ask: ReplyTarget, ending: Ending): Draft {
+/** The line names the asker only if it leaves them something to do. */
+export function draftEndingLine(channelId: string, ask: ReplyTarget, asker: string, ending: Ending): Draft {
+  const needsAsker = ending.outcome === 'failed' || ending.outcome === 'refused';
   return {
     kind: Kind.systemLine,
-    tags: [['h', channelId], ...replyTags(ask)],
+    tags: [['h', channelId], ...replyTags(ask), ...(needsAsker ? [['p', asker]] : [])],
     content: JSON.stringify({ type: 'ask_ended', ...ending }),
   };
 }
@@ -39,6 +42,38 @@ export function endingOf(event: NostrEvent): Ending | undefined {
   if (event.kind !== Kind.systemLine) return undefined;
   const { type, ...ending } = JSON.parse(event.content) as Ending & { type: string };
   return type === 'ask_ended' ? ending : undefined;
+}
+
+/** What happened to a channel, for clients to show between its messages. */
+export interface SystemLine {
+  type: string;
+  target?: string;
+  [detail: string]: string | undefined;
+}
+
+export function draftSystemLine(channelId: string, actor: string, line: SystemLine): Draft {
+  return draftInChannel(Kind.systemLine, channelId, [], JSON.stringify({ ...line, actor }));
+}
+
+export interface MembershipNotice {
+  channelId: string;
+  seq: number;
+  pubkey: string;
+  actor: string;
+  isMember: boolean;
+}
+
+export function draftMembershipNotice({ channelId, seq, pubkey, actor, isMember }: MembershipNotice): Draft {
+  return {
+    kind: isMember ? Kind.addedNotice : Kind.removedNotice,
+    tags: [['p', pubkey], ['h', channelId], nonceTag(`${channelId}:${seq}:${pubkey}`)],
+    content: JSON.stringify({ type: isMember ? 'member_added' : 'member_removed', channel_id: channelId, actor }),
+  };
+}
+
+/** Only the relay can write this, having seen that the `gone` owners are. */
+export function draftRecovery(channelId: string, successor: string, gone: string[]): Draft {
+  return draftInChannel(Kind.recovery, channelId, [['p', successor], ...gone.map((pubkey) => ['gone', pubkey])]);
 }
 
 export interface Revocation {

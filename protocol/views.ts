@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { attachmentSchema } from './attachments.ts';
 import { channelTypeSchema, roleSchema, visibilitySchema } from './channel-events.ts';
-import { scopeSchema } from './identity.ts';
+import { identitySchema, scopeSchema, workspaceRoleSchema } from './identity.ts';
 import { askOutcomeSchema, endingSchema } from './relay-events.ts';
 
 // What callers are shown. Times are Unix seconds, and every `*name` beside a key is that identity's handle.
@@ -8,24 +9,61 @@ import { askOutcomeSchema, endingSchema } from './relay-events.ts';
 const text = z.string();
 const integer = z.int();
 
+const namedSchema = z.object({ pubkey: text, name: text.nullable() });
+
 export const channelSchema = z.object({
   id: text,
   name: text,
   channel_type: channelTypeSchema,
   visibility: visibilitySchema,
   description: text.nullable(),
+  topic: text.nullable(),
+  purpose: text.nullable(),
   created_by: text,
   created_at: integer,
   updated_at: integer,
+  archived_at: integer.nullable(),
   member_count: integer,
   last_message_at: integer.nullable(),
+  /** Of a DM. Other channels have members instead. */
+  participants: z.array(namedSchema),
+  participant_pubkeys: z.array(text),
   /** The caller's own role. */
   role: roleSchema.nullable(),
 });
 export type ChannelView = z.infer<typeof channelSchema>;
 
-export const memberSchema = z.object({ pubkey: text, name: text.nullable(), role: roleSchema, joined_at: integer });
+export const channelDetailsSchema = channelSchema.extend({
+  topic_set_by: text.nullable(),
+  topic_set_at: integer.nullable(),
+  purpose_set_by: text.nullable(),
+  purpose_set_at: integer.nullable(),
+  topic_required: z.boolean(),
+  max_members: integer,
+  nip29_group_id: text,
+});
+export type ChannelDetails = z.infer<typeof channelDetailsSchema>;
+
+export const unreadSchema = z.object({ unread_count: integer, mention_count: integer, read_seq: integer.nullable() });
+export type Unread = z.infer<typeof unreadSchema>;
+
+export const listedChannelSchema = channelSchema.extend(unreadSchema.shape);
+export type ListedChannel = z.infer<typeof listedChannelSchema>;
+
+export const memberSchema = namedSchema.extend({ display_name: text.nullable(), role: roleSchema, joined_at: integer });
 export type MemberView = z.infer<typeof memberSchema>;
+
+export const canvasSchema = z.object({
+  content: text.nullable(),
+  /** 0 while the channel has no canvas. */
+  revision: integer,
+  updated_at: integer.nullable(),
+  author: text.nullable(),
+});
+export type CanvasView = z.infer<typeof canvasSchema>;
+
+export const reactionSchema = z.object({ emoji: text, count: integer, users: z.array(text) });
+export type ReactionView = z.infer<typeof reactionSchema>;
 
 export const threadSummarySchema = z.object({
   reply_count: integer,
@@ -48,11 +86,62 @@ export const messageSchema = z.object({
   root_event_id: text.nullable(),
   depth: integer,
   mentions: z.array(text),
+  edited_at: integer.optional(),
+  /** Only a thread's root is still shown once deleted, without its text. */
+  deleted: z.boolean().optional(),
+  pinned: z.boolean().optional(),
+  attachments: z.array(attachmentSchema).optional(),
+  reactions: z.array(reactionSchema).optional(),
+  votes: z.object({ score: integer, up: integer, down: integer }).optional(),
   /** On the relay's own lines about an ask. */
   ending: endingSchema.optional(),
   thread_summary: threadSummarySchema.optional(),
 });
 export type MessageView = z.infer<typeof messageSchema>;
+
+export const feedItemSchema = messageSchema.extend({ channel_name: text });
+export type FeedItem = z.infer<typeof feedItemSchema>;
+
+export const feedTypeSchema = z.enum(['mentions', 'needs_action', 'activity', 'agent_activity']);
+export type FeedType = z.infer<typeof feedTypeSchema>;
+
+export const hitSchema = feedItemSchema.extend({ snippet: text, score: z.number() });
+export type Hit = z.infer<typeof hitSchema>;
+
+export const channelHitSchema = z.object({ channel_id: text, channel_name: text, snippet: text });
+export type ChannelHit = z.infer<typeof channelHitSchema>;
+
+export const profileSchema = identitySchema.pick({ pubkey: true, name: true, type: true, owner: true }).extend({
+  display_name: text.nullable(),
+  avatar_url: text.nullable(),
+  about: text.nullable(),
+  nip05_handle: text.nullable(),
+});
+export type ProfileView = z.infer<typeof profileSchema>;
+
+export const workspaceMemberSchema = identitySchema.extend({ role: workspaceRoleSchema, created_at: integer });
+export type WorkspaceMember = z.infer<typeof workspaceMemberSchema>;
+
+export const inviteSchema = z.object({
+  invite_id: text,
+  role: workspaceRoleSchema.exclude(['owner']),
+  created_by: text,
+  uses: integer,
+  max_uses: integer,
+  expires_at: integer,
+});
+export type InviteView = z.infer<typeof inviteSchema>;
+
+/** Blossom's blob descriptor, with the file's name. */
+export const fileSchema = z.object({
+  sha256: text,
+  url: text,
+  name: text.nullable(),
+  type: text,
+  size: integer,
+  uploaded: integer,
+});
+export type FileView = z.infer<typeof fileSchema>;
 
 /** The relay's acknowledgement of an event. */
 export const receiptSchema = z.object({
@@ -66,7 +155,7 @@ export const receiptSchema = z.object({
   /** Nothing new was stored: the event was a repeat, or changed nothing. */
   duplicate: z.boolean(),
   /** The channel afterwards, for events that are about the channel itself. */
-  channel: channelSchema.optional(),
+  channel: channelDetailsSchema.optional(),
 });
 export type Receipt = z.infer<typeof receiptSchema>;
 

@@ -1,27 +1,41 @@
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
+import { cors } from 'hono/cors';
 import { logFault } from '../platform/log.ts';
 import { refusalResponse } from '../platform/refusal-response.ts';
 import { readSettings } from '../platform/settings.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRefusal, oversizedRequest, quoted, RELAY_FAULT, refuse } from '../protocol/refusal.ts';
 import type { AppEnv } from './request-context.ts';
+import { blossomRoutes } from './routes/blossom.ts';
+import { bridgeRoutes } from './routes/bridge.ts';
 import { mcpRoute } from './routes/mcp.ts';
 import { nostrRoutes } from './routes/nostr.ts';
 import { restRoutes } from './routes/rest.ts';
-import { socketRoutes } from './routes/sockets.ts';
+import { socketRoutes, wantsSocket } from './routes/sockets.ts';
+
+// No route takes a cookie, so a page elsewhere can do nothing that it has no credential for.
+const openToAllOrigins = cors({
+  allowMethods: ['GET', 'HEAD', 'POST', 'PUT', 'DELETE'],
+  exposeHeaders: ['Link', 'Retry-After', 'X-Reason', 'Content-Range', 'Content-Disposition'],
+  maxAge: 86_400,
+});
 
 export const app = new Hono<AppEnv>()
+  .use((c, next) => (wantsSocket(c) ? next() : openToAllOrigins(c, next)))
   .get('/health', (c) => c.text('ok'))
   .use(async (c, next) => {
     const settings = readSettings(c.env);
     return isRefusal(settings) ? refusalResponse(settings) : next();
   })
+  // Before the limit on bodies, since files have their own.
+  .route('/', blossomRoutes)
   .use(
     bodyLimit({ maxSize: LIMITS.requestBytes, onError: () => refusalResponse(oversizedRequest(LIMITS.requestBytes)) }),
   )
   .route('/', nostrRoutes)
   .route('/', socketRoutes)
+  .route('/', bridgeRoutes)
   .route('/api', restRoutes)
   .route('/mcp', mcpRoute)
   .notFound(({ req }) =>

@@ -3,7 +3,7 @@ import { type Effect, forgetEffects, type PendingEffect } from '../platform/d1/e
 import type { Env } from '../platform/env.ts';
 import { logFault } from '../platform/log.ts';
 import type { Objects } from '../platform/objects.ts';
-import { settingsOf } from '../platform/settings.ts';
+import { gatewayNumbers } from '../platform/settings.ts';
 import type { Revocation } from '../protocol/relay-events.ts';
 
 // A Worker may wait on six connections at once.
@@ -12,9 +12,8 @@ const PARALLEL_EFFECTS = 6;
 async function closeEverythingOf(env: Env, objects: Objects, revocation: Revocation): Promise<void> {
   const { pubkey, disabled } = revocation;
   const { seq, linkedChannels } = await objects.workspace((workspace) => workspace.logRevocation(revocation));
-  const gateways = Array.from({ length: settingsOf(env).gateways }, (_, number) => number);
   await Promise.all([
-    ...gateways.map((number) => objects.gateway(number, (gateway) => gateway.awaitWorkspace(seq))),
+    ...gatewayNumbers(env).map((number) => objects.gateway(number, (gateway) => gateway.awaitWorkspace(seq))),
     ...linkedChannels.map((channelId) => objects.channel(channelId, (channel) => channel.closeLinksOf(pubkey))),
     revocation.type === 'agent' && objects.agent(pubkey, (agent) => agent.revoke(disabled)),
   ]);

@@ -5,16 +5,22 @@ import { spendSignature } from '../platform/d1/spent-signatures.ts';
 import type { Env } from '../platform/env.ts';
 import { Objects } from '../platform/objects.ts';
 import { refusalResponse } from '../platform/refusal-response.ts';
-import { verifyHttpAuth } from '../protocol/auth-events.ts';
-import { nowSeconds } from '../protocol/event.ts';
+import { decodeAuthHeader, verifyBlossomAuth, verifyHttpAuth } from '../protocol/auth-events.ts';
+import { type NostrEvent, nowSeconds } from '../protocol/event.ts';
 import { RUN_HEADER, type RunBinding, runBindingSchema } from '../protocol/harness.ts';
+import { Kind } from '../protocol/kinds.ts';
 import { isRefusal, type Outcome, parseWith, refuse } from '../protocol/refusal.ts';
 
 /** One authenticated request. */
 export interface Call {
   env: Env;
   objects: Objects;
+  /** The relay as the caller reached it. */
+  origin: string;
+  host: string;
   caller: Caller;
+  /** The event that authenticated the request, unless a token did. */
+  proof: NostrEvent | undefined;
   binding: RunBinding | undefined;
   waitUntil(work: Promise<unknown>): void;
 }
@@ -24,36 +30,64 @@ export interface AppEnv {
   Variables: { call: Call };
 }
 
-async function authenticateSignature({ req, env }: Context<AppEnv>, encoded: string): Promise<Outcome<Caller>> {
-  const body = new Uint8Array(await req.arrayBuffer());
-  const event = verifyHttpAuth(encoded, { url: req.url, method: req.method, body }, nowSeconds());
-  if (isRefusal(event)) return event;
+export interface Entrance {
+  /** The Blossom action for which a kind 24242 event serves too. The body is then left unread, to be streamed. */
+  blossom?: 'upload' | 'get' | 'delete';
+  /** A key that is no member passes, with no scopes. */
+  strangersToo?: boolean;
+}
+
+type Proven = Outcome<Pick<Call, 'caller' | 'proof'>>;
+
+async function authenticateSignature(
+  { req, env }: Context<AppEnv>,
+  encoded: string,
+  entrance: Entrance,
+): Promise<Proven> {
+  const decoded = decodeAuthHeader(encoded);
+  if (isRefusal(decoded)) return decoded;
+  const { value } = decoded;
+  const isBlossom = entrance.blossom !== undefined && (value as NostrEvent | null)?.kind === Kind.blossomAuth;
+  const body = entrance.blossom ? undefined : new Uint8Array(await req.arrayBuffer());
+  const proof = isBlossom
+    ? verifyBlossomAuth(value, entrance.blossom ?? '', req.url, nowSeconds())
+    : verifyHttpAuth(value, { url: req.url, method: req.method, body }, nowSeconds());
+  if (isRefusal(proof)) return proof;
   // In this order, so that a stranger's request writes nothing.
-  const caller = await authenticateKey(env, event.pubkey);
-  if (isRefusal(caller) || (await spendSignature(env, event))) return caller;
+  const caller = await authenticateKey(env, proof.pubkey, !entrance.strangersToo);
+  if (isRefusal(caller)) {
+    if (!entrance.strangersToo || caller.refused !== 'not_invited') return caller;
+    return { caller: { identity: { pubkey: proof.pubkey, name: '', type: 'person', owner: null, scopes: [] } }, proof };
+  }
+  if (isBlossom || (await spendSignature(env, proof))) return { caller, proof };
   return refuse('unauthenticated', 'authentication failed: this event was already used', 'Sign one for each request');
 }
 
-function authenticate(c: Context<AppEnv>): Promise<Outcome<Caller>> | Outcome<Caller> {
+async function authenticate(c: Context<AppEnv>, entrance: Entrance): Promise<Proven> {
   const [scheme = '', credential = ''] = c.req.header('Authorization')?.trim().split(/\s+/) ?? [];
-  if (scheme.toLowerCase() === 'bearer') return authenticateToken(c.env, credential);
-  if (scheme.toLowerCase() === 'nostr') return authenticateSignature(c, credential);
-  return refuse(
-    'unauthenticated',
-    'this request has no credential',
-    'Send "Authorization: Bearer TOKEN", or sign it (NIP-98)',
-  );
+  if (scheme.toLowerCase() === 'nostr') return authenticateSignature(c, credential, entrance);
+  if (scheme.toLowerCase() !== 'bearer') {
+    return refuse(
+      'unauthenticated',
+      'this request has no credential',
+      'Send "Authorization: Bearer TOKEN", or sign it (NIP-98)',
+    );
+  }
+  const caller = await authenticateToken(c.env, credential);
+  return isRefusal(caller) ? caller : { caller, proof: undefined };
 }
 
-export const authenticated = createMiddleware<AppEnv>(async (c, next) => {
-  // First, so that a sender who holds its body back cannot outlast a revocation.
-  await c.req.arrayBuffer();
-  const caller = await authenticate(c);
-  if (isRefusal(caller)) return refusalResponse(caller);
-  const header = c.req.header(RUN_HEADER);
-  const binding = header === undefined ? undefined : parseWith(runBindingSchema, header, `${RUN_HEADER} header`);
-  if (isRefusal(binding)) return refusalResponse(binding);
-  const waitUntil = (work: Promise<unknown>): void => c.executionCtx.waitUntil(work);
-  c.set('call', { env: c.env, objects: new Objects(c.env), caller, binding, waitUntil });
-  return next();
-});
+export const authenticated = (entrance: Entrance = {}) =>
+  createMiddleware<AppEnv>(async (c, next) => {
+    // First, so that a sender who holds its body back cannot outlast a revocation.
+    if (!entrance.blossom) await c.req.arrayBuffer();
+    const proven = await authenticate(c, entrance);
+    if (isRefusal(proven)) return refusalResponse(proven);
+    const header = c.req.header(RUN_HEADER);
+    const binding = header === undefined ? undefined : parseWith(runBindingSchema, header, `${RUN_HEADER} header`);
+    if (isRefusal(binding)) return refusalResponse(binding);
+    const { origin, hostname: host } = new URL(c.req.url);
+    const waitUntil = (work: Promise<unknown>): void => c.executionCtx.waitUntil(work);
+    c.set('call', { env: c.env, objects: new Objects(c.env), origin, host, ...proven, binding, waitUntil });
+    return next();
+  });

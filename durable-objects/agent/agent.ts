@@ -59,6 +59,10 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     return this.#step(() => this.#desk.revoke(disabled));
   }
 
+  isOnline(): boolean {
+    return this.#harnesses.ready().length > 0;
+  }
+
   override fetch(): Response {
     return this.#harnesses.accept();
   }

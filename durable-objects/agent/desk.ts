@@ -125,7 +125,10 @@ export class Desk {
     const { env, inbox } = this.#parts;
     const lease = { run_id: ask.id, number: leaseNumber + 1 };
     const fenced = await this.#fence(ask, lease.number);
-    if (isRefusal(fenced)) return this.#end(ask, refused(ask, REASONS.notInChannel));
+    if (isRefusal(fenced)) {
+      const isDeleted = fenced.refused === 'not_found';
+      return this.#end(ask, isDeleted ? cancelled(ask, REASONS.deleted) : refused(ask, REASONS.notInChannel));
+    }
     if ('ended' in fenced) return this.settle(ask, fenced.ended, fenced.answer);
     const { channelName, message, thread } = fenced;
     const attempts = before + 1;

@@ -1,14 +1,35 @@
 import type { AgentWrite, Published, Submission } from '../../platform/object-apis.ts';
 import type { Objects } from '../../platform/objects.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
 import { LEASE_LOST, sameLease } from '../../protocol/harness.ts';
-import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
+import { isMessageKind } from '../../protocol/kinds.ts';
+import { claimedThread } from '../../protocol/message-events.ts';
+import { isRefusal, type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import type { Active } from './inbox.ts';
 
+const NOT_AN_ANSWER = refuse('invalid_input', "a run's answer must be a message in the asking thread", 'Reply there');
+
+function isAnswerTo(event: NostrEvent, log: string, active: Active | undefined): boolean {
+  const { parent, root = parent } = claimedThread(event);
+  return log === active?.ask.channelId && isMessageKind(event.kind) && root === active.ask.threadId;
+}
+
 /** The agent has no say in its cause: whatever it writes while it works on an item belongs to that item's chain. */
-function stamp(agent: string, { event, log, binding }: AgentWrite, active: Active | undefined): Outcome<Submission> {
+function stamp(
+  agent: string,
+  { event, log, vouched, binding }: AgentWrite,
+  active: Active | undefined,
+): Outcome<Submission> {
   if (binding && !sameLease(binding.lease, active?.lease)) return LEASE_LOST;
-  const submission: Submission = { event, log, writer: { pubkey: agent, type: 'agent' }, workingOn: active?.ask.cause };
+  const submission: Submission = {
+    event,
+    log,
+    vouched,
+    writer: { pubkey: agent, type: 'agent' },
+    workingOn: active?.ask.cause,
+  };
+  if (binding?.answers && !isAnswerTo(event, log, active)) return NOT_AN_ANSWER;
   if (!binding || log !== active?.ask.channelId) return submission;
   return { ...submission, lease: binding.lease, answers: binding.answers ? active.ask : undefined };
 }

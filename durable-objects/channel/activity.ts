@@ -17,6 +17,10 @@ export class Activity {
     this.#active = kv.get(ACTIVE_KEY) ?? false;
   }
 
+  get isActive(): boolean {
+    return this.#active;
+  }
+
   /** Makes sure that gateways know of the events after `seq`. */
   async announce(seq: number): Promise<void> {
     if (this.#active) return;

@@ -1,35 +1,54 @@
 import { DurableObject } from 'cloudflare:workers';
 import { canRead } from '../../core/admission.ts';
 import type { Ask } from '../../core/asks.ts';
-import { replyTarget, unknownMessage } from '../../core/rules/message.ts';
-import type { HistoryRequest, PageRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
+import { refuseBeforeCreation } from '../../core/rulebook.ts';
+import { replyTarget } from '../../core/rules/message.ts';
+import type { HistoryRequest, MessageFacts, PageRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
 import type { ChannelApi, Fenced, Published, StoredEvents, Submission, Wake } from '../../platform/object-apis.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import type { Filter } from '../../protocol/filter.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import type { ReplyTarget } from '../../protocol/message-events.ts';
-import { isRefusal, type Outcome, unknownChannel } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome, refuse, unknownChannel, unknownMessage } from '../../protocol/refusal.ts';
 import type { Ending } from '../../protocol/relay-events.ts';
-import type { ChannelView, MemberView, MessageView, Page } from '../../protocol/views.ts';
+import type { CanvasView, ChannelDetails, MemberView, MessageView, Page } from '../../protocol/views.ts';
 import { parseLinkRequest } from '../log/links.ts';
-import { queryEvents } from '../shared/filter-query.ts';
+import { countEvents, type EventStore, queryEvents } from '../shared/filter-query.ts';
 import { hasSchema } from '../shared/schema.ts';
 import { takeIn } from './intake.ts';
 import { Room } from './room.ts';
 
+const MAY_TAKE_ACCESS = new Set<number>([Kind.removeMember, Kind.leaveChannel, Kind.changeChannel, Kind.deleteChannel]);
+const NOT_YET_EVERYWHERE = refuse(
+  'unavailable',
+  'the channel has made this change, but search and lists may not show it yet',
+  'Call again, or wait a minute for the relay to finish',
+);
+
 /** One channel: its log, its order, its members and its rules. */
 export class Channel extends DurableObject<Env> implements ChannelApi {
   readonly #id = this.ctx.id.name as string;
+  readonly #store: EventStore = { sql: this.ctx.storage.sql, locate: (pos) => [this.#id, pos] };
   // Anyone can name a channel that does not exist, and doing so must store nothing.
   #room = hasSchema(this.ctx.storage) ? new Room(this.#id, this.ctx, this.env) : undefined;
 
   async publish(submissions: Submission[]): Promise<Published> {
-    if (!this.#room && !submissions.some(({ event }) => event.kind === Kind.createChannel)) {
-      return { receipts: submissions.map(() => unknownChannel(this.#id)), wakes: [] };
+    if (!this.#room) {
+      const refusals = submissions.map((each) => refuseBeforeCreation(each, each.writer.pubkey));
+      if (refusals.every(isRefusal)) return { receipts: refusals, wakes: [] };
     }
     const room = this.#open();
-    return room.journal.commit(() => takeIn(room, submissions));
+    const { receipts, wakes, passing } = await room.journal.commit(() => takeIn(room, submissions));
+    if (passing.length > 0) await room.pass(passing);
+    for (const [position, { event }] of room.isAccessSettled ? [] : submissions.entries()) {
+      if (MAY_TAKE_ACCESS.has(event.kind) && !isRefusal(receipts[position])) receipts[position] = NOT_YET_EVERYWHERE;
+    }
+    return { receipts, wakes };
+  }
+
+  async awaitFollowers(): Promise<void> {
+    await this.#room?.journal.awaitFollowers();
   }
 
   async awaitIndexed(): Promise<void> {
@@ -37,14 +56,31 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
   }
 
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {
-    const ofThisChannel = filters.filter(({ channels }) => channels?.has(this.#id));
-    return this.#readAs(reader, () =>
-      queryEvents({ sql: this.ctx.storage.sql, locate: (pos) => [this.#id, pos] }, ofThisChannel, reader),
-    );
+    return this.#readAs(reader, () => queryEvents(this.#store, this.#own(filters), reader));
   }
 
-  describe(reader: string): Outcome<ChannelView> {
+  count(filters: Filter[], reader: string): Outcome<number> {
+    return this.#readAs(reader, () => countEvents(this.#store, this.#own(filters), reader));
+  }
+
+  describe(reader: string): Outcome<ChannelDetails> {
     return this.#readAs(reader, (room) => room.describe(reader));
+  }
+
+  head(reader: string): Outcome<number> {
+    return this.#readAs(reader, ({ log }) => log.head);
+  }
+
+  canvas(reader: string): Outcome<CanvasView> {
+    return this.#readAs(reader, ({ timeline }) => timeline.canvas());
+  }
+
+  pins(reader: string): Outcome<MessageView[]> {
+    return this.#readAs(reader, ({ timeline }) => timeline.pins());
+  }
+
+  messageFacts(reader: string, eventId: string, emoji?: string): Outcome<MessageFacts> {
+    return this.#readAs(reader, ({ timeline }) => timeline.factsOf(eventId, reader, emoji));
   }
 
   members(reader: string, request: PageRequest): Outcome<Page<MemberView>> {
@@ -60,8 +96,8 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
   }
 
   replyTarget(reader: string, parent: string): Outcome<ReplyTarget> {
-    return this.#readAs(reader, ({ roster }) => {
-      const place = roster.placeOf(parent);
+    return this.#readAs(reader, ({ log }) => {
+      const place = log.placeOf(parent);
       return place ? replyTarget(parent, place) : unknownMessage(parent);
     });
   }
@@ -92,7 +128,7 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
   }
 
   closeLinksOf(reader: string): void {
-    this.#room?.journal.links.closeReader(reader);
+    this.#room?.journal.links.closeReaders((each) => each === reader);
   }
 
   override fetch(request: Request): Response {
@@ -108,6 +144,10 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
 
   /** Links carry nothing this way. */
   override webSocketMessage(): void {}
+
+  #own(filters: Filter[]): Filter[] {
+    return filters.filter(({ channels }) => channels?.has(this.#id));
+  }
 
   #open(): Room {
     this.#room ??= new Room(this.#id, this.ctx, this.env);

@@ -1,12 +1,10 @@
-import type { ChannelFacts } from '../../core/admission.ts';
 import type { Ask } from '../../core/asks.ts';
 import { replyTarget } from '../../core/rules/message.ts';
-import { sign } from '../../protocol/event.ts';
 import { LEASE_LOST, type Lease } from '../../protocol/harness.ts';
-import type { KeyPair } from '../../protocol/keys.ts';
 import type { Refusal } from '../../protocol/refusal.ts';
 import { draftEndingLine, type Ending } from '../../protocol/relay-events.ts';
 import type { EventLog } from '../log/event-log.ts';
+import type { Records } from './records.ts';
 
 export const ENDINGS_SCHEMA = `
   CREATE TABLE asks (id TEXT PRIMARY KEY, lease INTEGER NOT NULL DEFAULT 0, ending TEXT) WITHOUT ROWID;`;
@@ -17,14 +15,12 @@ type AskRow = { lease: number; ending: string | null };
 export class Endings {
   readonly #sql: SqlStorage;
   readonly #log: EventLog;
-  readonly #channel: ChannelFacts;
-  readonly #relayKey: KeyPair;
+  readonly #records: Records;
 
-  constructor(sql: SqlStorage, log: EventLog, channel: ChannelFacts, relayKey: KeyPair) {
+  constructor(sql: SqlStorage, log: EventLog, records: Records) {
     this.#sql = sql;
     this.#log = log;
-    this.#channel = channel;
-    this.#relayKey = relayKey;
+    this.#records = records;
   }
 
   of(askId: string): Ending | undefined {
@@ -49,12 +45,11 @@ export class Endings {
     if (earlier) return earlier;
     const statement = 'INSERT INTO asks (id, ending) VALUES (?, ?) ON CONFLICT DO UPDATE SET ending = excluded.ending';
     this.#sql.exec(statement, ask.id, JSON.stringify(ending));
-    const place = this.#channel.placeOf(ask.eventId) ?? { parent: null, root: ask.threadId, depth: 0 };
+    const place = this.#log.placeOf(ask.eventId) ?? { parent: null, root: ask.threadId, depth: 0 };
     const target = replyTarget(ask.eventId, place);
-    this.#log.append(sign(draftEndingLine(ask.channelId, target, ending), this.#relayKey), {
-      actor: this.#relayKey.pubkey,
+    this.#records.write(draftEndingLine(ask.channelId, target, ask.asker.pubkey, ending), {
       // An answer speaks for itself, so its line is for clients to read and not for a thread to show.
-      listing: ending.outcome === 'answered' ? undefined : 'reply',
+      listing: ending.outcome === 'answered' ? null : 'reply',
       ...target,
       depth: target.parent === ask.eventId ? place.depth + 1 : 1,
     });

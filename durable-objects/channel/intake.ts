@@ -1,21 +1,31 @@
+import { isEphemeralKind } from 'nostr-tools/kinds';
 import type { Change } from '../../core/admission.ts';
 import { answered } from '../../core/asks.ts';
-import { agentsCause } from '../../core/causes.ts';
+import { agentsCause, personsCause } from '../../core/causes.ts';
 import { admitToChannel } from '../../core/rulebook.ts';
 import type { Published, Submission } from '../../platform/object-apis.ts';
-import { nowSeconds } from '../../protocol/event.ts';
+import { type NostrEvent, nowSeconds } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import type { Cause, Receipt } from '../../protocol/views.ts';
-import { receiptOf } from '../log/event-log.ts';
+import { annotationsOf, type EventRow, receiptOf } from '../log/event-log.ts';
 import type { Room } from './room.ts';
-import { causeOf } from './wakes.ts';
 
-function stampedCause(room: Room, { event, writer, workingOn }: Submission, change: Change): Cause | undefined {
-  if (writer.type !== 'agent') return undefined;
-  const parent = change.message?.parent ? room.log.byId(change.message.parent) : undefined;
-  const repliedTo = parent && parent.kind !== Kind.systemLine ? causeOf(parent) : undefined;
-  return agentsCause(event.id, writer.pubkey, workingOn ?? repliedTo);
+const ABOUT_THE_CHANNEL = new Set<number>([
+  Kind.createChannel,
+  Kind.changeChannel,
+  Kind.joinChannel,
+  Kind.openDm,
+  Kind.extendDm,
+]);
+
+export interface Taken extends Published {
+  /** Admitted, but not stored. */
+  passing: NostrEvent[];
+}
+
+function causeOf(row: EventRow): Cause {
+  return row.cause === null ? personsCause(row.id, row.actor) : JSON.parse(row.cause);
 }
 
 /** Leaves out those who are known to be no agent to wake: the writer, and the person whom it answers. */
@@ -24,49 +34,73 @@ function mayWake({ writer, answers }: Submission, mentions: string[]): string[] 
   return mentions.filter((pubkey) => pubkey !== writer.pubkey && pubkey !== answeredPerson);
 }
 
-function store(room: Room, submission: Submission, change: Change, now: number, woken: number[]): Receipt {
-  const { event, writer, answers } = submission;
-  const { parent = null, root = null, depth = 0, topLevel, mentions = [] } = change.message ?? {};
-  const pos = room.log.append(event, {
-    actor: writer.pubkey,
-    listing: change.message && (topLevel ? 'top' : 'reply'),
-    parent,
-    root,
-    depth,
-    cause: stampedCause(room, submission, change),
-  });
-  room.roster.apply(change, pos, now);
-  const mentioned = mayWake(submission, mentions);
-  if (mentioned.length > 0) {
-    room.wakes.add(pos, mentioned);
-    woken.push(pos);
+/** Admits, numbers and stores one batch of events, in order. It must run inside one of the journal's commits. */
+class Intake {
+  readonly woken: number[] = [];
+  readonly passing: NostrEvent[] = [];
+  readonly #room: Room;
+  readonly #now = nowSeconds();
+
+  constructor(room: Room) {
+    this.#room = room;
   }
-  if (answers && root === answers.threadId) room.endings.end(answers, answered(answers, event.id));
-  return receiptOf({ pos, id: event.id, created_at: event.created_at, parent, root, depth }, room.id, false);
-}
 
-function decide(room: Room, submission: Submission, now: number, woken: number[]): Outcome<Receipt> {
-  const { event, writer, lease } = submission;
-  const repeated = room.log.findRepeated(event, writer.pubkey);
-  if (repeated) return isRefusal(repeated) ? repeated : receiptOf(repeated, room.id, true);
-  const change =
-    (lease && room.endings.checkLease(lease)) ?? admitToChannel({ event, actor: writer.pubkey, now }, room.roster);
-  if (isRefusal(change)) return change;
-  if (!change.redundant) return store(room, submission, change, now, woken);
-  return receiptOf({ ...event, pos: room.log.head }, room.id, true);
-}
-
-const ABOUT_THE_CHANNEL = new Set<number>([Kind.createChannel, Kind.joinChannel]);
-
-/** Admits, numbers and stores events, in order. It must run inside one of the journal's commits. */
-export function takeIn(room: Room, submissions: Submission[]): Published {
-  const now = nowSeconds();
-  const woken: number[] = [];
-  const receipts = submissions.map((submission) => {
-    const receipt = decide(room, submission, now, woken);
+  take(submission: Submission): Outcome<Receipt> {
+    const receipt = this.#decide(submission);
     if (isRefusal(receipt) || !ABOUT_THE_CHANNEL.has(submission.event.kind)) return receipt;
-    const channel = room.describe(submission.writer.pubkey);
+    const channel = this.#room.describe(submission.writer.pubkey);
     return isRefusal(channel) ? channel : { ...receipt, channel };
-  });
-  return { receipts, wakes: woken.flatMap((seq) => room.wakes.find(seq) ?? []) };
+  }
+
+  #decide(submission: Submission): Outcome<Receipt> {
+    const { event, writer, lease, vouched } = submission;
+    const { id, log, endings, facts } = this.#room;
+    const repeated = log.findRepeated(event, writer.pubkey);
+    if (repeated) return isRefusal(repeated) ? repeated : receiptOf(repeated, id, true);
+    const change =
+      (lease && endings.checkLease(lease)) ??
+      admitToChannel({ event, actor: writer.pubkey, now: this.#now, vouched }, facts);
+    if (isRefusal(change)) return change;
+    if (isEphemeralKind(event.kind)) this.passing.push(event);
+    else if (!change.redundant) return this.#store(submission, change);
+    return receiptOf({ ...event, pos: log.head }, id, Boolean(change.redundant));
+  }
+
+  #store(submission: Submission, change: Change): Receipt {
+    const { event, writer, answers } = submission;
+    const { id, log, roster, records, endings } = this.#room;
+    const cause = this.#stampedCause(submission, change);
+    const pos = log.append(event, { ...annotationsOf(writer.pubkey, event, change), cause });
+    roster.apply(change, pos, writer.pubkey, this.#now);
+    if (change.state?.deleted) log.eraseHistory();
+    records.writeLines(writer.pubkey, change.lines);
+    this.#wake(submission, change, pos, cause ?? personsCause(event.id, writer.pubkey));
+    if (answers && change.message?.root === answers.threadId) endings.end(answers, answered(answers, event.id));
+    return receiptOf({ ...event, ...change.message, pos }, id, false);
+  }
+
+  #stampedCause({ event, writer, workingOn }: Submission, change: Change): Cause | undefined {
+    if (writer.type !== 'agent') return undefined;
+    const earlierId = change.message ? change.message.parent : change.mentions?.messageId;
+    const earlier = earlierId ? this.#room.log.byId(earlierId) : undefined;
+    const repliedTo = earlier && earlier.kind !== Kind.systemLine ? causeOf(earlier) : undefined;
+    return agentsCause(event.id, writer.pubkey, workingOn ?? repliedTo);
+  }
+
+  #wake(submission: Submission, { mentions }: Change, seq: number, cause: Cause): void {
+    const mentioned = mayWake(submission, mentions?.pubkeys ?? []);
+    if (!mentions || mentioned.length === 0) return;
+    const { messageId: eventId } = mentions;
+    const threadId = this.#room.log.placeOf(eventId)?.root ?? eventId;
+    this.#room.wakes.add({ seq, eventId, threadId, asker: submission.writer.pubkey, cause, mentioned });
+    this.woken.push(seq);
+  }
+}
+
+export function takeIn(room: Room, submissions: Submission[]): Taken {
+  const headBefore = room.log.head;
+  const intake = new Intake(room);
+  const receipts = submissions.map((submission) => intake.take(submission));
+  if (room.roster.changedAt > headBefore) room.records.refreshGroupState();
+  return { receipts, wakes: intake.woken.flatMap((seq) => room.wakes.find(seq) ?? []), passing: intake.passing };
 }

@@ -1,17 +1,19 @@
-import { visibleState } from '../../core/admission.ts';
-import { projectChannel } from '../../platform/d1/channels.ts';
+import { type ChannelFacts, canRead, visibleState } from '../../core/admission.ts';
+import { channelDetails } from '../../core/channel-state.ts';
 import type { Env } from '../../platform/env.ts';
-import type { AccessUpdate } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
 import { settingsOf } from '../../platform/settings.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
-import type { ChannelView } from '../../protocol/views.ts';
+import type { ChannelDetails } from '../../protocol/views.ts';
 import { type EventLog, LOG_SCHEMA } from '../log/event-log.ts';
 import { Journal } from '../log/journal.ts';
 import type { LinkRequest } from '../log/links.ts';
 import { migrate } from '../shared/schema.ts';
 import { Activity } from './activity.ts';
 import { ENDINGS_SCHEMA, Endings } from './endings.ts';
+import { accessAfter, notifyMembers, projectToCatalogue } from './projections.ts';
+import { Records } from './records.ts';
 import { ROSTER_SCHEMA, Roster } from './roster.ts';
 import { Timeline } from './timeline.ts';
 import { WAKES_SCHEMA, Wakes } from './wakes.ts';
@@ -25,45 +27,77 @@ export class Room {
   readonly journal: Journal;
   readonly log: EventLog;
   readonly roster: Roster;
+  readonly records: Records;
   readonly timeline: Timeline;
   readonly endings: Endings;
   readonly wakes: Wakes;
   readonly #activity: Activity;
-  readonly #env: Env;
+  readonly #objects: Objects;
 
   constructor(id: string, ctx: DurableObjectState, env: Env) {
     const { storage } = ctx;
     migrate(storage, MIGRATIONS);
     const objects = new Objects(env);
+    const roster = new Roster(id, storage);
     this.id = id;
-    this.#env = env;
-    this.roster = new Roster(id, storage);
+    this.roster = roster;
+    this.#objects = objects;
     this.#activity = new Activity(id, storage.kv, objects);
     this.journal = new Journal(ctx, objects, {
       name: id,
       followers: {
-        announcement: (cursor) => this.#announce(cursor),
-        catalogue: (cursor) => this.#project(cursor),
+        announcement: (cursor) => this.#toHead(this.#activity.announce(cursor)),
+        catalogue: (cursor) => this.#toHead(projectToCatalogue(env, roster, cursor)),
+        notices: (cursor) => this.#toHead(notifyMembers(objects, roster, cursor)),
         wakes: (cursor) => this.wakes.queueAfter(cursor),
       },
-      accessAfter: (seq) => this.#accessAfter(seq),
+      accessAfter: (seq) => accessAfter(roster, seq),
       beforeFanOut: (seq) => this.#enforceAccess(seq),
-      afterRollback: () => this.roster.reload(),
+      afterRollback: () => roster.reload(),
     });
     this.log = this.journal.log;
+    this.records = new Records(this.log, roster, settingsOf(env).relayKey);
     this.timeline = new Timeline(id, storage.sql, this.log);
-    this.endings = new Endings(storage.sql, this.log, this.roster, settingsOf(env).relayKey);
-    this.wakes = new Wakes(storage.sql, this.log, this.roster, env.RUNS);
+    this.endings = new Endings(storage.sql, this.log, this.records);
+    this.wakes = new Wakes(storage.sql, this.log, roster, env.RUNS);
   }
 
-  describe(reader: string): Outcome<ChannelView> {
+  get facts(): ChannelFacts {
+    const { id, roster, log } = this;
+    return {
+      id,
+      state: roster.state,
+      holdings: log,
+      roleOf: (pubkey) => roster.roleOf(pubkey),
+      members: (role) => roster.members(role),
+    };
+  }
+
+  /** Whether those who have lost access have lost it in the `Index` and in D1 too. */
+  get isAccessSettled(): boolean {
+    return this.journal.hasReached(this.roster.narrowedAt, ['index', 'catalogue']);
+  }
+
+  describe(reader: string): Outcome<ChannelDetails> {
     const state = visibleState(this.roster, reader);
     if (isRefusal(state)) return state;
-    return { ...state, last_message_at: this.timeline.lastMessageAt(), role: this.roster.roleOf(reader) ?? null };
+    return channelDetails(state, {
+      last_message_at: this.timeline.lastMessageAt(),
+      role: this.roster.roleOf(reader) ?? null,
+    });
   }
 
   acceptLink(request: LinkRequest): Response {
     return this.journal.acceptLink(request, { type: 'readers', readers: request.reader ? [] : this.roster.readers() });
+  }
+
+  /** Announcing an idle channel would write rows, so its passing events reach the gateways through the workspace. */
+  async pass(events: NostrEvent[]): Promise<void> {
+    const { links } = this.journal;
+    links.tellReaders({ type: 'passing', events });
+    if (this.#activity.isActive) return links.tellGateways({ type: 'passing', events });
+    const relayed = { log: this.id, readers: this.roster.readers(), events };
+    await this.#objects.workspace((workspace) => workspace.relay(relayed));
   }
 
   async onAlarm(): Promise<void> {
@@ -76,31 +110,16 @@ export class Room {
     }
   }
 
-  async #announce(cursor: number): Promise<number> {
+  /** For a follower's step that covers all that was stored when it began. */
+  async #toHead(step: Promise<void>): Promise<number> {
     const { head } = this.log;
-    await this.#activity.announce(cursor);
+    await step;
     return head;
-  }
-
-  async #project(cursor: number): Promise<number> {
-    const { head } = this.log;
-    const { state, changedAt } = this.roster;
-    if (state && changedAt > cursor)
-      await projectChannel(this.#env, state, this.roster.rolesChangedAfter(cursor), changedAt);
-    return head;
-  }
-
-  #accessAfter(seq: number): AccessUpdate | undefined {
-    const { state, changedAt } = this.roster;
-    if (changedAt <= seq) return undefined;
-    const members = this.roster
-      .rolesChangedAfter(seq)
-      .map(([pubkey, role]): [string, boolean] => [pubkey, role !== null]);
-    return { seq: changedAt, open: state?.visibility === 'open', members };
   }
 
   #enforceAccess(seq: number): void {
-    if (this.roster.changedAt > seq)
-      this.journal.links.tellGateways({ type: 'readers', readers: this.roster.readers() });
+    const { roster, journal } = this;
+    if (roster.narrowedAt > seq) journal.links.closeReaders((reader) => !canRead(roster, reader));
+    if (roster.changedAt > seq) journal.links.tellGateways({ type: 'readers', readers: roster.readers() });
   }
 }

@@ -1,21 +1,22 @@
-import { unknownMessage } from '../../core/rules/message.ts';
-import type { HistoryRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
-import { type NostrEvent, tagValues } from '../../protocol/event.ts';
+import type { HistoryRequest, MessageFacts, Order, Thread, ThreadRequest } from '../../operations/ports.ts';
+import { Address } from '../../protocol/addresses.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
 import { Kind, MESSAGE_KINDS } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
-import type { Outcome } from '../../protocol/refusal.ts';
-import { endingOf } from '../../protocol/relay-events.ts';
-import type { MessageView, Page, ThreadSummary } from '../../protocol/views.ts';
-import type { EventLog, EventRow } from '../log/event-log.ts';
+import { type Outcome, unknownMessage } from '../../protocol/refusal.ts';
+import type { CanvasView, MessageView, Page, ThreadSummary } from '../../protocol/views.ts';
+import { type EventLog, THREAD_GOES_ON } from '../log/event-log.ts';
 import { Conditions, takeWithin } from '../shared/conditions.ts';
+import { MESSAGE_COLUMNS, type MessageRow, messageViews } from '../shared/message-views.ts';
 
 const SUMMARY_PARTICIPANTS = 10;
 
-type MessageRow = Pick<EventRow, 'pos' | 'actor' | 'parent' | 'root' | 'depth' | 'json'>;
-
 const listed = (): Conditions => new Conditions().add('listing IS NOT NULL');
-const asNumber = (cursor: string | undefined): number | undefined =>
-  cursor === undefined ? undefined : Number(cursor);
+
+function beyond(conditions: Conditions, order: Order, cursor: string | number | null | undefined): Conditions {
+  if (cursor === undefined || cursor === null) return conditions;
+  return conditions.add(order === 'newest' ? 'pos < ?' : 'pos > ?', Number(cursor));
+}
 
 /** A channel's messages as people and agents read them, in the order of its log. */
 export class Timeline {
@@ -31,13 +32,26 @@ export class Timeline {
 
   message(eventId: string): MessageView | undefined {
     const row = this.#log.byId(eventId);
-    return row?.listing ? this.#view(row) : undefined;
+    return row?.listing ? this.#views([row])[0] : undefined;
   }
 
-  history({ limit, cursor, before, topLevel, withThreads }: HistoryRequest): Page<MessageView> {
+  factsOf(eventId: string, reader: string, emoji: string | undefined): Outcome<MessageFacts> {
+    const message = this.message(eventId);
+    if (!message) return unknownMessage(eventId);
+    return {
+      pin_id: this.#log.at(Address.pin(eventId))?.id,
+      reaction_id: emoji === undefined ? undefined : this.#log.at(Address.reaction(eventId, reader, emoji))?.id,
+      own: message.pubkey === reader ? { content: message.content, mentions: message.mentions } : undefined,
+    };
+  }
+
+  history(request: HistoryRequest): Page<MessageView> {
+    const { limit, order, cursor, before, topLevel, withThreads } = request;
     // The plus keeps SQLite off the index on time, which would make it sort the whole channel.
-    const conditions = listed().addIfGiven('pos < ?', asNumber(cursor)).addIfGiven('+created_at < ?', before);
-    const page = this.#page(topLevel ? conditions.add("listing = 'top'") : conditions, 'DESC', limit);
+    const conditions = beyond(listed(), order, cursor).addIfGiven('+created_at < ?', before);
+    const page = topLevel
+      ? this.#withDeletedRoots(this.#page(conditions.add("listing = 'top'"), order, limit), request)
+      : this.#page(conditions, order, limit);
     for (const message of withThreads ? page.items : []) {
       const summary = message.depth === 0 ? this.#summary(message.event_id) : undefined;
       if (summary?.descendant_count) message.thread_summary = summary;
@@ -45,15 +59,14 @@ export class Timeline {
     return page;
   }
 
-  thread({ eventId, limit, cursor, depthLimit }: ThreadRequest): Outcome<Thread> {
-    const message = this.message(eventId);
-    const root = message?.root_event_id ? this.message(message.root_event_id) : message;
+  thread({ eventId, limit, order, cursor, depthLimit }: ThreadRequest): Outcome<Thread> {
+    const place = this.#log.placeOf(eventId);
+    const root = place && this.#root(place.root ?? eventId);
     if (!root) return unknownMessage(eventId);
-    const conditions = listed()
+    const conditions = beyond(listed(), order, cursor)
       .add('root = ?', root.event_id)
-      .addIfGiven('pos > ?', asNumber(cursor))
       .addIfGiven('depth <= ?', depthLimit);
-    const { items, next_cursor } = this.#page(conditions, 'ASC', limit);
+    const { items, next_cursor } = this.#page(conditions, order, limit);
     const summary = this.#summary(root.event_id);
     return {
       root: { ...root, thread_summary: summary },
@@ -65,10 +78,23 @@ export class Timeline {
 
   /** The root of a message's thread and the latest replies before the message, oldest first. */
   leadingUpTo({ root_event_id: rootId, seq }: MessageView): MessageView[] {
-    const root = rootId === null ? undefined : this.message(rootId);
-    if (!root) return [];
+    if (rootId === null) return [];
+    const root = this.message(rootId);
     const conditions = listed().add('root = ? AND pos < ?', rootId, seq);
-    return [root, ...this.#page(conditions, 'DESC', LIMITS.promptMessages - 1, LIMITS.promptBytes).items.reverse()];
+    const replies = this.#page(conditions, 'newest', LIMITS.promptMessages - 1, LIMITS.promptBytes).items.reverse();
+    return root ? [root, ...replies] : replies;
+  }
+
+  pins(): MessageView[] {
+    const pinned = `SELECT substr(address, 1, 64) FROM events WHERE kind = ${Kind.pin} AND kind != ${Kind.message}`;
+    return this.#page(new Conditions().add(`id IN (${pinned})`), 'newest', LIMITS.pinsPerChannel).items;
+  }
+
+  canvas(): CanvasView {
+    const row = this.#log.byAddress(Address.canvas(this.#channelId));
+    if (!row) return { content: null, revision: 0, updated_at: null, author: null };
+    const { content } = JSON.parse(row.json) as NostrEvent;
+    return { content, revision: row.pos, updated_at: row.created_at, author: row.actor };
   }
 
   lastMessageAt(): number | null {
@@ -76,15 +102,44 @@ export class Timeline {
     return this.#sql.exec<{ created_at: number }>(statement).toArray()[0]?.created_at ?? null;
   }
 
-  #page(conditions: Conditions, order: 'ASC' | 'DESC', limit: number, maxBytes = LIMITS.pageBytes): Page<MessageView> {
+  #page(conditions: Conditions, order: Order, limit: number, maxBytes = LIMITS.pageBytes): Page<MessageView> {
     const cursor = this.#sql.exec<MessageRow>(
-      `SELECT pos, actor, parent, root, depth, json FROM events WHERE ${conditions} ORDER BY pos ${order} LIMIT ?`,
+      `SELECT ${MESSAGE_COLUMNS} FROM events WHERE ${conditions} ORDER BY pos ${order === 'newest' ? 'DESC' : 'ASC'} LIMIT ?`,
       ...conditions.values,
       limit + 1,
     );
     const { rows, cut } = takeWithin(cursor, maxBytes);
-    const items = rows.slice(0, limit).map((row) => this.#view(row));
+    const items = this.#views(rows.slice(0, limit));
     return { items, next_cursor: cut || rows.length > limit ? String(items.at(-1)?.seq) : null };
+  }
+
+  #root(rootId: string): MessageView | undefined {
+    return this.message(rootId) ?? this.#deletedRoots(new Conditions().add('id = ?', rootId))[0];
+  }
+
+  /** Without its root, a thread could not be reached from the top level. */
+  #withDeletedRoots(page: Page<MessageView>, { order, cursor, before, limit }: HistoryRequest): Page<MessageView> {
+    const inRange = beyond(
+      beyond(new Conditions(), order, cursor),
+      order === 'newest' ? 'oldest' : 'newest',
+      page.next_cursor,
+    );
+    const all = [...page.items, ...this.#deletedRoots(inRange.addIfGiven('created_at < ?', before))];
+    all.sort((one, other) => (order === 'newest' ? other.seq - one.seq : one.seq - other.seq));
+    return {
+      items: all.slice(0, limit),
+      next_cursor: all.length > limit ? String(all[limit - 1]?.seq) : page.next_cursor,
+    };
+  }
+
+  #deletedRoots(conditions: Conditions): MessageView[] {
+    const blank = "json_object('id', id, 'kind', kind, 'created_at', created_at, 'tags', json_array(), 'content', '')";
+    const rows = this.#sql.exec<MessageRow>(
+      `SELECT pos, actor, parent, root, depth, NULL AS edit, ${blank} AS json FROM gone
+        WHERE ${conditions} AND depth = 0 AND ${THREAD_GOES_ON}`,
+      ...conditions.values,
+    );
+    return this.#views(rows.toArray()).map((message) => ({ ...message, deleted: true }));
   }
 
   #summary(rootId: string): ThreadSummary {
@@ -105,24 +160,7 @@ export class Timeline {
     };
   }
 
-  #view(row: MessageRow): MessageView {
-    const event = JSON.parse(row.json) as NostrEvent;
-    const ending = endingOf(event);
-    return {
-      event_id: event.id,
-      channel_id: this.#channelId,
-      seq: row.pos,
-      pubkey: row.actor,
-      // Handles are not a channel's business; the caller adds them. No handle has brackets.
-      name: ending ? '[relay]' : null,
-      content: ending?.text ?? event.content,
-      kind: event.kind,
-      created_at: event.created_at,
-      parent_event_id: row.parent,
-      root_event_id: row.root,
-      depth: row.depth ?? 0,
-      mentions: tagValues(event, 'p'),
-      ...(ending && { ending }),
-    };
+  #views(rows: MessageRow[]): MessageView[] {
+    return messageViews(this.#sql, rows, (pos) => [this.#channelId, pos]);
   }
 }

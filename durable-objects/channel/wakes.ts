@@ -1,35 +1,32 @@
-import { type ChannelFacts, canRead } from '../../core/admission.ts';
-import { personsCause } from '../../core/causes.ts';
+import { canRead, type Membership } from '../../core/admission.ts';
 import type { WakeMessage } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import type { Wake } from '../../platform/object-apis.ts';
-import type { Cause } from '../../protocol/views.ts';
-import type { EventLog, EventRow } from '../log/event-log.ts';
+import type { EventLog } from '../log/event-log.ts';
 
-export const WAKES_SCHEMA = 'CREATE TABLE wakes (seq INTEGER PRIMARY KEY, mentioned TEXT NOT NULL);';
+// A wake stands by itself, since its message may be deleted before it is handed over.
+export const WAKES_SCHEMA = 'CREATE TABLE wakes (seq INTEGER PRIMARY KEY, wake TEXT NOT NULL);';
 
 const QUEUE_BATCH = 100;
 
-export function causeOf(row: EventRow): Cause {
-  return row.cause === null ? personsCause(row.id, row.actor) : JSON.parse(row.cause);
-}
+type Pending = Omit<Wake, 'channelId' | 'mentioned'> & { mentioned: string[] };
 
 /** Mentions that have not been handed over yet. The Queue loses messages, so each stays here until it has been. */
 export class Wakes {
   readonly #sql: SqlStorage;
   readonly #log: EventLog;
-  readonly #channel: ChannelFacts;
+  readonly #channel: Membership;
   readonly #queue: Queue<WakeMessage>;
 
-  constructor(sql: SqlStorage, log: EventLog, channel: ChannelFacts, queue: Queue<WakeMessage>) {
+  constructor(sql: SqlStorage, log: EventLog, channel: Membership, queue: Queue<WakeMessage>) {
     this.#sql = sql;
     this.#log = log;
     this.#channel = channel;
     this.#queue = queue;
   }
 
-  add(seq: number, mentioned: string[]): void {
-    this.#sql.exec('INSERT INTO wakes VALUES (?, ?)', seq, JSON.stringify(mentioned));
+  add(pending: Pending): void {
+    this.#sql.exec('INSERT INTO wakes VALUES (?, ?)', pending.seq, JSON.stringify(pending));
   }
 
   remove(seq: number): void {
@@ -37,19 +34,11 @@ export class Wakes {
   }
 
   find(seq: number): Wake | undefined {
-    const [pending] = this.#sql.exec<{ mentioned: string }>('SELECT mentioned FROM wakes WHERE seq = ?', seq);
-    const row = pending && this.#log.at(seq);
-    if (!pending || !row) return undefined;
-    const mentioned = JSON.parse(pending.mentioned) as string[];
-    return {
-      channelId: this.#channel.id,
-      seq,
-      eventId: row.id,
-      threadId: row.root ?? row.id,
-      asker: row.actor,
-      cause: causeOf(row),
-      mentioned: mentioned.map((pubkey) => ({ pubkey, canRead: canRead(this.#channel, pubkey) })),
-    };
+    const [row] = this.#sql.exec<{ wake: string }>('SELECT wake FROM wakes WHERE seq = ?', seq);
+    if (!row) return undefined;
+    const pending = JSON.parse(row.wake) as Pending;
+    const mentioned = pending.mentioned.map((pubkey) => ({ pubkey, canRead: canRead(this.#channel, pubkey) }));
+    return { ...pending, channelId: this.#channel.id, mentioned };
   }
 
   /** Queues one batch of the wakes after `cursor`, and gives the new cursor. */

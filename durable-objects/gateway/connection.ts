@@ -1,17 +1,25 @@
-import { verifyAndRoute } from '../../core/rulebook.ts';
+import { allowanceFor, verify } from '../../core/rulebook.ts';
 import { authenticateKey } from '../../platform/authenticate.ts';
 import { logFault } from '../../platform/log.ts';
+import { checkRate } from '../../platform/rate-limit.ts';
+import { countStored } from '../../platform/stored-events.ts';
 import { verifySocketAuth } from '../../protocol/auth-events.ts';
-import { type ClientFrame, parseClientFrame } from '../../protocol/client-frames.ts';
+import { acceptance, type ClientFrame, parseClientFrame } from '../../protocol/client-frames.ts';
 import { nowSeconds } from '../../protocol/event.ts';
-import { parseFilters } from '../../protocol/filter.ts';
+import { type Filter, parseFilters } from '../../protocol/filter.ts';
 import { checkScope, type Identity } from '../../protocol/identity.ts';
+import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import { CloseCode } from '../../protocol/link.ts';
+import type { Presence } from '../../protocol/profiles.ts';
 import { isRefusal, nostrReason, type Outcome, RELAY_FAULT, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import { close, send } from '../shared/sockets.ts';
 import type { Hub } from './hub.ts';
+import { Sender } from './sender.ts';
 import { Subscription } from './subscriptions.ts';
+
+type Asking = Extract<ClientFrame, { filters: unknown[] }>;
 
 const NOT_AUTHENTICATED = refuse(
   'unauthenticated',
@@ -29,6 +37,8 @@ const TOO_MANY = refuse(
   'Close one first',
 );
 
+const ACCESS_REVOKED = refuse('forbidden', 'channel access revoked', 'Ask a member to add you again');
+
 /** One Nostr client's socket. */
 export class Connection {
   /** Set before the key is looked up, so that a revocation during the lookup still finds this socket. */
@@ -41,7 +51,7 @@ export class Connection {
   #identity: Identity | undefined;
   /** Frames that wait for an AUTH before them to be decided. */
   #deferred: unknown[] | undefined;
-  #inFlight = 0;
+  #sender: Sender | undefined;
   #ended = false;
 
   constructor(socket: WebSocket, relayUrl: string, hub: Hub) {
@@ -59,6 +69,7 @@ export class Connection {
     if (this.#ended) return;
     this.#ended = true;
     for (const id of this.#subscriptions.keys()) this.#unsubscribe(id);
+    if (code === CloseCode.revoked) this.#sender?.abandon();
     close(this.#socket, code, reason);
     this.#hub.leave(this);
   }
@@ -79,8 +90,15 @@ export class Connection {
     if (frame.type === 'AUTH') return this.#authenticate(frame, frame.event);
     if (frame.type === 'CLOSE') return void this.#unsubscribe(frame.subscriptionId);
     if (!this.#identity) return NOT_AUTHENTICATED;
-    if (frame.type === 'REQ') return this.#subscribe(frame, this.#identity);
-    return this.#publish(frame, frame.event, size, this.#identity);
+    if ('event' in frame) return this.#publish(frame, frame.event, size, this.#identity);
+    if (frame.type === 'REQ') this.#unsubscribe(frame.subscriptionId);
+    const { pubkey } = this.#identity;
+    const filters =
+      checkScope(this.#identity, 'messages:read') ??
+      checkRate(this.#hub.env, pubkey, 'calls') ??
+      parseFilters(frame.filters);
+    if (isRefusal(filters)) return filters;
+    return frame.type === 'REQ' ? this.#subscribe(frame, filters, pubkey) : void this.#count(frame, filters, pubkey);
   }
 
   #authenticate(frame: ClientFrame, value: unknown): Refusal | undefined {
@@ -106,33 +124,41 @@ export class Connection {
   }
 
   #publish(frame: ClientFrame, value: unknown, size: number, identity: Identity): Refusal | undefined {
-    if (this.#inFlight >= LIMITS.eventsInFlight) return TOO_FAST;
-    const routed = verifyAndRoute(value, identity, nowSeconds());
-    if (isRefusal(routed)) return routed;
-    this.#inFlight++;
+    this.#sender ??= new Sender(this.#hub, identity, new URL(this.#relayUrl).hostname);
+    if (this.#sender.unacknowledged >= LIMITS.eventsInFlight) return TOO_FAST;
+    const event = verify(value, identity, nowSeconds());
+    if (isRefusal(event)) return event;
     const acknowledge = (receipt: Outcome<Receipt>): void => {
-      this.#inFlight--;
       if (isRefusal(receipt)) this.#refuse(frame, receipt);
-      else this.#send(['OK', routed.event.id, true, receipt.duplicate ? 'duplicate: the relay already has this' : '']);
+      else this.#send(['OK', event.id, true, acceptance(receipt)]);
+      if (event.kind === Kind.presence && !isRefusal(receipt))
+        this.#hub.presences.note(identity.pubkey, event.content as Presence);
     };
-    const writer = { pubkey: identity.pubkey, type: identity.type };
-    this.#hub.publish({ write: { ...routed, writer }, size, acknowledge });
-    return undefined;
+    return (
+      checkRate(this.#hub.env, identity.pubkey, allowanceFor(event.kind)) ??
+      void this.#sender.send({ event, size, acknowledge })
+    );
   }
 
-  #subscribe(frame: ClientFrame & { type: 'REQ' }, identity: Identity): Refusal | undefined {
+  async #count(frame: Asking, filters: Filter[], reader: string): Promise<void> {
+    const count = await this.#settled('counting', countStored(this.#hub.env, this.#hub.objects, filters, reader));
+    if (isRefusal(count)) this.#refuse(frame, count);
+    else this.#send(['COUNT', frame.subscriptionId, count]);
+  }
+
+  #subscribe(frame: Asking, filters: Filter[], reader: string): Refusal | undefined {
     const id = frame.subscriptionId;
-    this.#unsubscribe(id);
     if (this.#subscriptions.size >= LIMITS.subscriptionsPerSocket) return TOO_MANY;
-    const filters = checkScope(identity, 'messages:read') ?? parseFilters(frame.filters);
-    if (isRefusal(filters)) return filters;
-    const subscription = new Subscription(this.#socket, id, filters, identity.pubkey);
+    const closeWith = (refusal: Refusal): void => {
+      if (this.#subscriptions.get(id) !== subscription) return;
+      this.#unsubscribe(id);
+      this.#refuse(frame, refusal);
+    };
+    const subscription = new Subscription(this.#socket, id, filters, reader, () => closeWith(ACCESS_REVOKED));
     this.#subscriptions.set(id, subscription);
     void this.#settled('subscribing', this.#hub.subscribe(subscription)).then((stored) => {
-      if (this.#subscriptions.get(id) !== subscription) return;
-      if (!isRefusal(stored)) return subscription.goLive(stored);
-      this.#unsubscribe(id);
-      this.#refuse(frame, stored);
+      if (isRefusal(stored)) closeWith(stored);
+      else if (this.#subscriptions.get(id) === subscription) subscription.goLive(stored);
     });
     return undefined;
   }

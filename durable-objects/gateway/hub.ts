@@ -1,11 +1,14 @@
 import type { Env } from '../../platform/env.ts';
+import { logFault } from '../../platform/log.ts';
 import type { StoredEvents } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
+import { readSearches, storeOf } from '../../platform/stored-events.ts';
 import { CloseCode } from '../../protocol/link.ts';
-import type { Outcome } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import { LinkPool } from './link-pool.ts';
+import type { LogLink } from './log-link.ts';
+import type { Presences } from './presences.ts';
 import { type Pending, publisher } from './publisher.ts';
-import { readStoredEvents } from './stored-events.ts';
 import { type Subscription, Subscriptions } from './subscriptions.ts';
 
 interface Client {
@@ -19,17 +22,21 @@ export class Hub {
   readonly subscriptions = new Subscriptions();
   readonly publish: (pending: Pending) => void;
   readonly pool: LinkPool;
-  readonly #objects: Objects;
+  readonly objects: Objects;
+  readonly presences: Presences;
   readonly #clients = new Set<Client>();
   #closed = false;
 
-  constructor(env: Env) {
+  constructor(env: Env, presences: Presences) {
+    this.presences = presences;
     this.env = env;
-    this.#objects = new Objects(env);
-    this.publish = publisher(env, this.#objects);
-    this.pool = new LinkPool(this.#objects, {
+    this.objects = new Objects(env);
+    this.publish = publisher(env, this.objects);
+    this.pool = new LinkPool(this.objects, {
       wants: (channelId) => this.subscriptions.wants(channelId),
       onEntries: (link, entries) => this.subscriptions.fanOut(link, entries),
+      onPassing: (source, events) => this.subscriptions.pass(source, events),
+      onReaders: (link) => void this.#closeShutOut(link).catch((error) => logFault('closing subscriptions', error)),
       onRevoked: (pubkey) => {
         for (const client of this.#clients)
           if (client.pubkey === pubkey) client.end(CloseCode.revoked, 'credential revoked');
@@ -49,13 +56,39 @@ export class Hub {
 
   leave(client: Client): void {
     this.#clients.delete(client);
+    const { pubkey } = client;
+    const isPresent = pubkey !== undefined && this.presences.of([pubkey]).length > 0;
+    if (isPresent && ![...this.#clients].some((other) => other.pubkey === pubkey)) this.presences.forget(pubkey);
     // Outgoing links keep an object awake, and billed.
     if (this.#clients.size === 0) this.#close();
   }
 
-  subscribe(subscription: Subscription): Promise<Outcome<StoredEvents>> {
+  /**
+   * The subscription holds live events back first, so that none falls between them and the stored ones:
+   * whatever its links have delivered before the read is in the store, and whatever comes later is held.
+   */
+  async subscribe(subscription: Subscription): Promise<Outcome<StoredEvents>> {
+    const { filters, reader, channels } = subscription;
     this.subscriptions.add(subscription);
-    return readStoredEvents(this.#objects, this.pool, subscription);
+    await readSearches(this.env, filters, reader);
+    const links = await this.pool.follow(channels);
+    subscription.dropHeld(new Set(links.map(({ log }) => log)));
+    const store = storeOf(this.objects, filters);
+    if (store.isIndex) await this.pool.awaitIndexed(links);
+    return store.read((stub) => stub.query(filters, reader));
+  }
+
+  /** The link has stopped their events already. This tells those who are left with nothing to listen to. */
+  async #closeShutOut(link: LogLink): Promise<void> {
+    const shutOut = this.subscriptions.newlyShutOut(link);
+    if (shutOut.length === 0) return;
+    // So that the notice of removal comes first.
+    await this.objects.channel(link.log, (channel) => channel.awaitFollowers());
+    for (const subscription of shutOut) {
+      const probes = subscription.filters.map((filter) => ({ ...filter, limit: 0 }));
+      const probed = await storeOf(this.objects, probes).read((stub) => stub.query(probes, subscription.reader));
+      if (isRefusal(probed)) subscription.revoke();
+    }
   }
 
   #close(): void {

@@ -1,12 +1,15 @@
 import type { Objects } from '../../platform/objects.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
 import { CloseCode, type LinkEntry, WORKSPACE_LOG } from '../../protocol/link.ts';
 import { revokedBy } from '../../protocol/relay-events.ts';
-import { type LinkListener, LogLink } from './log-link.ts';
+import { type LinkListener, LogLink, type Source, sourceOf } from './log-link.ts';
 
 export interface PoolListener {
   wants(channelId: string): boolean;
   onEntries(link: LogLink, entries: LinkEntry[]): void;
+  onPassing(source: Source, events: NostrEvent[]): void;
+  onReaders(link: LogLink): void;
   onRevoked(pubkey: string): void;
   onWorkspaceLost(): void;
 }
@@ -25,6 +28,10 @@ export class LinkPool {
     this.#listener = listener;
     this.#channelListener = {
       onEntries: (link, entries) => listener.onEntries(link, entries),
+      onOther: (link, frame) => {
+        if (frame.type === 'passing') listener.onPassing(link, frame.events);
+        else if (frame.type === 'readers') listener.onReaders(link);
+      },
       onClose: (link, code) => this.#channelClosed(link, code),
     };
     this.workspace = new LogLink(objects, WORKSPACE_LOG, undefined, {
@@ -32,9 +39,12 @@ export class LinkPool {
         for (const pubkey of entries.flatMap(({ event }) => revokedBy(event))) listener.onRevoked(pubkey);
         listener.onEntries(link, entries);
       },
-      onActivity: (frame) => {
-        if (frame.type === 'idle') this.#active.delete(frame.channel);
-        else for (const [channelId, after] of frame.channels) this.#activated(channelId, after);
+      onOther: (link, frame) => {
+        if (frame.type === 'passing') listener.onPassing(link, frame.events);
+        else if (frame.type === 'relayed') listener.onPassing(sourceOf(frame), frame.events);
+        else if (frame.type === 'idle') this.#active.delete(frame.channel);
+        else if (frame.type === 'active')
+          for (const [channelId, after] of frame.channels) this.#activated(channelId, after);
       },
       onClose: () => listener.onWorkspaceLost(),
     });
@@ -54,6 +64,12 @@ export class LinkPool {
     const live = await Promise.all(links.map((link) => link.live));
     if (live.includes(false)) throw new Error('a link could not be opened');
     return links;
+  }
+
+  /** Fan-out runs ahead of the index. This waits until the index holds all that these links have delivered. */
+  async awaitIndexed(links: LogLink[] = [this.workspace, ...this.#channels.values()]): Promise<void> {
+    const ahead = links.filter(({ seq = 0, indexedSeq }) => seq > indexedSeq);
+    await Promise.all(ahead.map(({ log }) => this.#objects.log(log, (stub) => stub.awaitIndexed())));
   }
 
   close(): void {

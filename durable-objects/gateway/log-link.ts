@@ -1,17 +1,28 @@
 import { logFault } from '../../platform/log.ts';
 import { type Objects, upgradeRequest } from '../../platform/objects.ts';
-import { CloseCode, type GatewayFrame, type LinkEntry, type LinkFrame } from '../../protocol/link.ts';
+import { CloseCode, type LinkEntry, type LinkFrame, type Relayed } from '../../protocol/link.ts';
 import { close } from '../shared/sockets.ts';
+
+/** A log that events come from, and who may read them. */
+export interface Source {
+  readonly log: string;
+  canRead(pubkey: string): boolean;
+}
+
+export function sourceOf({ log, readers }: Relayed): Source {
+  const allowed = readers && new Set(readers);
+  return { log, canRead: (pubkey) => allowed?.has(pubkey) ?? true };
+}
 
 export interface LinkListener {
   onEntries(link: LogLink, entries: LinkEntry[]): void;
-  onActivity?(frame: Extract<GatewayFrame, { type: 'active' | 'idle' }>): void;
+  onOther(link: LogLink, frame: LinkFrame): void;
   /** Without a code, the link could not be opened. */
   onClose(link: LogLink, code?: number): void;
 }
 
 /** A gateway's link to one log. It remembers how far it has read, so it can be dialled again without a gap. */
-export class LogLink {
+export class LogLink implements Source {
   readonly log: string;
   /** Undefined until a link that starts at the head has heard where that is. */
   seq: number | undefined;
@@ -96,12 +107,13 @@ export class LogLink {
         break;
       case 'readers':
         this.#readers = frame.readers && new Set(frame.readers);
+        this.#listener.onOther(this, frame);
         break;
       case 'indexed':
         this.indexedSeq = frame.seq;
         break;
       default:
-        this.#listener.onActivity?.(frame);
+        this.#listener.onOther(this, frame);
     }
     this.#release();
   }

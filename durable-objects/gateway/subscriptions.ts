@@ -1,8 +1,9 @@
 import type { StoredEvents } from '../../platform/object-apis.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
 import { type Filter, matches, namedChannels } from '../../protocol/filter.ts';
 import type { LinkEntry } from '../../protocol/link.ts';
 import { send } from '../shared/sockets.ts';
-import type { LogLink } from './log-link.ts';
+import type { Source } from './log-link.ts';
 
 interface Delivery {
   log: string;
@@ -19,16 +20,25 @@ export class Subscription {
   readonly #socket: WebSocket;
   readonly #id: string;
   readonly #prefix: string;
+  /** The named channels that its reader is known to be unable to read. */
+  readonly shutOutOf = new Set<string>();
+  readonly #onRevoked: () => void;
+  #revoked = false;
   #held: Delivery[] | undefined = [];
   #reached = new Map<string, number>();
 
-  constructor(socket: WebSocket, id: string, filters: Filter[], reader: string) {
+  constructor(socket: WebSocket, id: string, filters: Filter[], reader: string, onRevoked: () => void) {
+    this.#onRevoked = onRevoked;
     this.filters = filters;
     this.reader = reader;
     this.channels = namedChannels(filters);
     this.#socket = socket;
     this.#id = id;
     this.#prefix = `["EVENT",${JSON.stringify(id)},`;
+  }
+
+  wants(event: NostrEvent, log: string): boolean {
+    return this.filters.some((filter) => matches(filter, event, log));
   }
 
   /** For when all that has arrived so far from these logs is sure to be seen by the stored query. */
@@ -44,6 +54,17 @@ export class Subscription {
     send(this.#socket, `${this.#prefix}${delivery.json}]`);
   }
 
+  /** For an event that is not stored, and so is of no use later. */
+  pass(json: string): void {
+    if (!this.#held) send(this.#socket, `${this.#prefix}${json}]`);
+  }
+
+  /** One that is not live yet may still be refused, and that refusal must not reveal that the channel exists. */
+  revoke(): void {
+    this.#revoked = true;
+    if (!this.#held) this.#onRevoked();
+  }
+
   goLive({ lines, reached }: StoredEvents): void {
     for (const json of lines ? lines.split('\n') : []) send(this.#socket, `${this.#prefix}${json}]`);
     send(this.#socket, JSON.stringify(['EOSE', this.#id]));
@@ -51,6 +72,7 @@ export class Subscription {
     this.#held = undefined;
     this.#reached = reached;
     for (const delivery of held) this.deliver(delivery);
+    if (this.#revoked) this.#onRevoked();
   }
 }
 
@@ -79,8 +101,17 @@ export class Subscriptions {
     return this.#everywhere.size > 0 || this.#byChannel.has(channelId);
   }
 
-  fanOut(link: LogLink, entries: LinkEntry[]): void {
-    const { log } = link;
+  newlyShutOut(source: Source): Subscription[] {
+    return [...(this.#byChannel.get(source.log) ?? [])].filter(({ reader, shutOutOf }) => {
+      const wasShutOut = shutOutOf.delete(source.log);
+      if (source.canRead(reader)) return false;
+      shutOutOf.add(source.log);
+      return !wasShutOut;
+    });
+  }
+
+  fanOut(source: Source, entries: LinkEntry[]): void {
+    const { log } = source;
     if (!this.wants(log)) return;
     const deliveries = entries.map(({ seq, event, audience }) => ({
       log,
@@ -89,14 +120,25 @@ export class Subscriptions {
       audience,
       json: JSON.stringify(event),
     }));
-    for (const subscription of [...(this.#byChannel.get(log) ?? []), ...this.#everywhere]) {
-      const { reader, filters } = subscription;
-      if (!link.canRead(reader)) continue;
+    for (const subscription of this.#readersOf(source)) {
       for (const delivery of deliveries) {
-        const isForReader = delivery.audience === undefined || delivery.audience === reader;
-        if (isForReader && filters.some((filter) => matches(filter, delivery.event, log)))
-          subscription.deliver(delivery);
+        const isForReader = delivery.audience === undefined || delivery.audience === subscription.reader;
+        if (isForReader && subscription.wants(delivery.event, log)) subscription.deliver(delivery);
       }
     }
+  }
+
+  pass(source: Source, events: NostrEvent[]): void {
+    const readers = this.#readersOf(source);
+    for (const event of events) {
+      const json = JSON.stringify(event);
+      for (const subscription of readers) if (subscription.wants(event, source.log)) subscription.pass(json);
+    }
+  }
+
+  #readersOf(source: Source): Subscription[] {
+    return [...(this.#byChannel.get(source.log) ?? []), ...this.#everywhere].filter(({ reader }) =>
+      source.canRead(reader),
+    );
   }
 }

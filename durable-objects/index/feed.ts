@@ -1,38 +1,81 @@
-import type { AccessUpdate, IndexFeed } from '../../platform/object-apis.ts';
-import { EventTable } from '../shared/event-table.ts';
-import { SPAN, withinLog } from './layout.ts';
+import type { Feed, FeedRequest } from '../../operations/ports.ts';
+import type { Standing } from '../../platform/object-apis.ts';
+import { Address } from '../../protocol/addresses.ts';
+import { MESSAGE_KINDS } from '../../protocol/kinds.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import { type FeedItem, type FeedType, feedTypeSchema, type Page } from '../../protocol/views.ts';
+import { takeWithin } from '../shared/conditions.ts';
+import { MESSAGE_COLUMNS, type MessageRow } from '../shared/message-views.ts';
+import { readableBy, SPAN, withinLog } from './layout.ts';
+import { Logs } from './logs.ts';
 
-type LogRow = { number: number; access_seq: number; head: number };
+/** SQL for how far a reader has read the log of a row of `logs`. It binds `markersOf(reader)`. */
+const READ_SEQ =
+  "(SELECT CAST(marker.json ->> 'content' AS INTEGER) FROM events marker WHERE marker.address = ? || logs.name)";
+const markersOf = (reader: string): string => Address.readMarker(reader, '');
 
-function findOrAddLog(sql: SqlStorage, name: string): LogRow {
-  const [known] = sql.exec<LogRow>(
-    `SELECT number, access_seq, coalesce((SELECT max(pos) FROM events WHERE ${withinLog('number')}), 0) % ${SPAN} AS head
-      FROM logs WHERE name = ?`,
-    name,
+const NOTICED = { source: 'notices CROSS JOIN events ON pos = message', time: 'dated', place: 'message' };
+const LISTED = { source: 'events INDEXED BY by_time', time: 'created_at', place: 'pos' };
+const SOURCES = {
+  mentions: NOTICED,
+  needs_action: NOTICED,
+  activity: LISTED,
+  agent_activity: { ...LISTED, source: 'events INDEXED BY by_agents' },
+};
+
+function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, request: FeedRequest): Page<FeedItem> {
+  const { source, time, place } = SOURCES[type];
+  const { since, cursor, limit } = request;
+  const conditions = readableBy(reader).add('listing IS NOT NULL').addIfGiven(`${time} >= ?`, since);
+  if (cursor) conditions.add(`(${time}, ${place}) < (?, ?)`, ...cursor.split(':').map(Number));
+  if (type === 'agent_activity') conditions.add('by_agent');
+  if (type === 'mentions') conditions.add('recipient = ? AND needs_action = 0', reader);
+  if (type === 'needs_action') {
+    const readUpTo = `SELECT coalesce(${READ_SEQ}, 0) FROM logs WHERE number = events.log`;
+    conditions.add(`recipient = ? AND needs_action = 1 AND pos % ${SPAN} > (${readUpTo})`, reader, markersOf(reader));
+  }
+  const selected = sql.exec<MessageRow>(
+    `SELECT ${MESSAGE_COLUMNS} FROM ${source} WHERE ${conditions} ORDER BY ${time} DESC, ${place} DESC LIMIT ?`,
+    ...conditions.values,
+    limit + 1,
   );
-  return (
-    known ?? sql.exec<LogRow>('INSERT INTO logs (name) VALUES (?) RETURNING number, access_seq, 0 AS head', name).one()
-  );
+  const { rows, cut } = takeWithin(selected, LIMITS.pageBytes / request.types.length);
+  const items = logs.items(rows.slice(0, limit));
+  const next_cursor = cut || rows.length > limit ? `${items.at(-1)?.created_at}:${rows[items.length - 1]?.pos}` : null;
+  return { items, next_cursor };
 }
 
-function applyAccess(sql: SqlStorage, log: number, { seq, open, members }: AccessUpdate): void {
-  sql.exec('UPDATE logs SET open = ?, access_seq = ? WHERE number = ?', Number(open), seq, log);
-  for (const [pubkey, isMember] of members) {
-    const statement = isMember
-      ? 'INSERT OR IGNORE INTO members VALUES (?, ?)'
-      : 'DELETE FROM members WHERE pubkey = ? AND log = ?';
-    sql.exec(statement, pubkey, log);
-  }
+export function readFeed(sql: SqlStorage, reader: string, request: FeedRequest): Feed {
+  const logs = new Logs(sql);
+  const lists = feedTypeSchema.options.map((type) => [
+    type,
+    request.types.includes(type) ? readList(sql, logs, type, reader, request) : { items: [], next_cursor: null },
+  ]);
+  return Object.fromEntries(lists);
 }
 
-/** Gives the log's head in the index. */
-export function applyFeed(sql: SqlStorage, { log: name, after, entries, access }: IndexFeed): number {
-  const { number: log, access_seq, head } = findOrAddLog(sql, name);
-  if (head < after) return head;
-  if (access && access.seq > access_seq) applyAccess(sql, log, access);
-  const table = new EventTable(sql, ['log', 'audience']);
-  for (const { seq, json, audience } of entries) {
-    if (seq > head) table.insert(log * SPAN + seq, JSON.parse(json), json, { log, audience });
-  }
-  return Math.max(head, entries.at(-1)?.seq ?? 0);
+/** Unread messages count from the reader's marker, else from when they joined. With neither, nothing is unread. */
+export function standings(sql: SqlStorage, channelIds: string[], reader: string): Map<string, Standing> {
+  const counted = (rows: string): string =>
+    `(SELECT count(*) FROM (SELECT 1 FROM ${rows} LIMIT ${LIMITS.unreadCount}))`;
+  const rows = sql.exec<Standing & { name: string }>(
+    `WITH channels AS MATERIALIZED (
+        SELECT name, number * ${SPAN} AS base, ${READ_SEQ} AS read_seq,
+          (SELECT since FROM members WHERE pubkey = ? AND log = number) AS since,
+          (SELECT max(pos) FROM events WHERE ${withinLog('number')}) AS head
+        FROM logs WHERE name IN (SELECT value FROM json_each(?)))
+      SELECT name, read_seq,
+        (SELECT created_at FROM events WHERE pos > base AND pos <= head AND kind IN (${MESSAGE_KINDS})
+          ORDER BY pos DESC LIMIT 1) AS last_message_at,
+        ${counted(`events WHERE pos > max(base + coalesce(read_seq, since), head - ${LIMITS.unreadWindow})
+          AND pos <= head AND listing IS NOT NULL AND actor != ?`)} AS unread_count,
+        ${counted('notices WHERE recipient = ? AND message > base + coalesce(read_seq, 0) AND message <= head')} AS mention_count
+      FROM channels`,
+    markersOf(reader),
+    reader,
+    JSON.stringify(channelIds),
+    reader,
+    reader,
+  );
+  return new Map(rows.toArray().map(({ name, ...standing }) => [name, standing]));
 }

@@ -1,29 +1,70 @@
 import { DurableObject } from 'cloudflare:workers';
+import type { Feed, FeedRequest, PageRequest, SearchResults } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
-import type { IndexApi, IndexFeed, StoredEvents } from '../../platform/object-apis.ts';
+import type { IndexApi, IndexFeed, Standing, StoredEvents } from '../../platform/object-apis.ts';
 import type { Filter } from '../../protocol/filter.ts';
-import type { Outcome } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome, unknownMessage } from '../../protocol/refusal.ts';
+import type { Search } from '../../protocol/search.ts';
+import type { ReactionView } from '../../protocol/views.ts';
+import { countEvents, queryEvents } from '../shared/filter-query.ts';
+import { reactionsTo } from '../shared/message-views.ts';
 import { migrate } from '../shared/schema.ts';
-import { applyFeed } from './feed.ts';
+import { readFeed, standings } from './feed.ts';
+import { applyFeed } from './intake.ts';
 import { MIGRATIONS } from './layout.ts';
-import { lastMessageTimes, queryAcrossLogs } from './reads.ts';
+import { Logs } from './logs.ts';
+import { carriedFiles, findEvent, storeFor } from './reads.ts';
+import { searchMessages } from './search.ts';
 
 /** A copy of every log, for reads across channels. The logs feed it by cursor, so it can be rebuilt from them. */
 export class Index extends DurableObject<Env> implements IndexApi {
+  readonly #sql = this.ctx.storage.sql;
+
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
   }
 
   apply(feed: IndexFeed): number {
-    return this.ctx.storage.transactionSync(() => applyFeed(this.ctx.storage.sql, feed));
+    return this.ctx.storage.transactionSync(() => applyFeed(this.#sql, feed));
   }
 
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {
-    return queryAcrossLogs(this.ctx.storage.sql, filters, reader);
+    const store = storeFor(this.#sql, filters, reader);
+    return isRefusal(store) ? store : queryEvents(store, filters, reader);
   }
 
-  lastMessageTimes(channelIds: string[]): Map<string, number | null> {
-    return lastMessageTimes(this.ctx.storage.sql, channelIds);
+  count(filters: Filter[], reader: string): Outcome<number> {
+    const store = storeFor(this.#sql, filters, reader);
+    return isRefusal(store) ? store : countEvents(store, filters, reader);
+  }
+
+  logOf(eventIds: string[], reader: string): string | undefined {
+    const found = findEvent(this.#sql, eventIds, reader);
+    return found && new Logs(this.#sql).of(found.pos).name;
+  }
+
+  event(eventId: string, reader: string): string | undefined {
+    return findEvent(this.#sql, [eventId], reader)?.json;
+  }
+
+  reactions(eventId: string, reader: string): Outcome<ReactionView[]> {
+    return findEvent(this.#sql, [eventId], reader)?.listing ? reactionsTo(this.#sql, eventId) : unknownMessage(eventId);
+  }
+
+  carriedFiles(hashes: string[], reader: string): Map<string, string | null> {
+    return carriedFiles(this.#sql, hashes, reader);
+  }
+
+  standings(channelIds: string[], reader: string): Map<string, Standing> {
+    return standings(this.#sql, channelIds, reader);
+  }
+
+  feed(reader: string, request: FeedRequest): Feed {
+    return readFeed(this.#sql, reader, request);
+  }
+
+  search(search: Search, reader: string, request: PageRequest): SearchResults {
+    return searchMessages(this.#sql, search, reader, request);
   }
 }

@@ -1,3 +1,7 @@
+import type { Conditions } from '../shared/conditions.ts';
+import { eventsTable } from '../shared/event-table.ts';
+import { forAudience } from '../shared/filter-query.ts';
+
 // An event's `pos` is its log's number times SPAN plus its sequence number. That keeps each log's events together
 // and in order, so a log's head needs no row of its own.
 export const SPAN = 2 ** 32;
@@ -7,20 +11,33 @@ export function withinLog(logNumber: string): string {
   return `pos > ${logNumber} * ${SPAN} AND pos < (${logNumber} + 1) * ${SPAN}`;
 }
 
+export const READER_MAY_READ_LOG =
+  '(open OR EXISTS (SELECT 1 FROM members m WHERE m.pubkey = ? AND m.log = logs.number))';
+
+/** Keeps a query of `events` to the logs that the reader may read. */
+export function readableBy(reader: string, conditions: Conditions = forAudience(reader)): Conditions {
+  return conditions.add(`EXISTS (SELECT 1 FROM logs WHERE number = events.log AND ${READER_MAY_READ_LOG})`, reader);
+}
+
+// `members.since` is the entry by which the member came. `notices` holds the messages that are meant for someone.
+// `search` numbers its documents in order of arrival, so that it can give the newest matches without reading the rest.
 export const MIGRATIONS = [
   `CREATE TABLE logs (
-    number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
+    number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, title TEXT NOT NULL DEFAULT '',
     open INTEGER NOT NULL DEFAULT 0, access_seq INTEGER NOT NULL DEFAULT 0);
-  CREATE TABLE members (pubkey TEXT, log INTEGER, PRIMARY KEY (pubkey, log)) WITHOUT ROWID;
-  CREATE TABLE events (
-    pos INTEGER PRIMARY KEY, log INTEGER NOT NULL, id TEXT NOT NULL, pubkey TEXT NOT NULL, kind INTEGER NOT NULL,
-    created_at INTEGER NOT NULL, address TEXT, audience TEXT, json TEXT NOT NULL);
+  CREATE TABLE members (pubkey TEXT, log INTEGER, since INTEGER NOT NULL, PRIMARY KEY (pubkey, log)) WITHOUT ROWID;
+  CREATE INDEX members_by_log ON members (log);
+  ${eventsTable('log INTEGER NOT NULL, by_agent INTEGER NOT NULL, document INTEGER')}
   CREATE INDEX by_id ON events (id);
-  CREATE INDEX by_time ON events (created_at DESC, id);
   CREATE INDEX by_log ON events (log, created_at DESC, id);
   CREATE INDEX by_author ON events (pubkey, created_at DESC, id);
-  CREATE INDEX by_kind ON events (kind, created_at DESC, id) WHERE kind != 9;
-  CREATE INDEX by_address ON events (address) WHERE address IS NOT NULL;
-  CREATE TABLE tags (
-    name TEXT, value TEXT, created_at INTEGER, pos INTEGER, PRIMARY KEY (name, value, created_at, pos)) WITHOUT ROWID;`,
+  CREATE INDEX by_agents ON events (created_at) WHERE by_agent;
+  CREATE TABLE notices (
+    recipient TEXT, message INTEGER, dated INTEGER NOT NULL, needs_action INTEGER NOT NULL,
+    PRIMARY KEY (recipient, message)) WITHOUT ROWID;
+  CREATE INDEX notices_by_time ON notices (recipient, needs_action, dated, message);
+  CREATE TABLE attachments (sha256 TEXT, message INTEGER, file_name TEXT, PRIMARY KEY (sha256, message)) WITHOUT ROWID;
+  CREATE TABLE documents (arrival INTEGER PRIMARY KEY, source INTEGER NOT NULL, words TEXT NOT NULL);
+  CREATE VIRTUAL TABLE search USING fts5(
+    words, content = documents, content_rowid = arrival, columnsize = 0, tokenize = ascii);`,
 ];

@@ -1,46 +1,58 @@
-import type { StoredEvents } from '../../platform/object-apis.ts';
 import { type Filter, namedChannels } from '../../protocol/filter.ts';
-import { MESSAGE_KINDS } from '../../protocol/kinds.ts';
+import { isMessageKind } from '../../protocol/kinds.ts';
+import { LIMITS } from '../../protocol/limits.ts';
 import { type Outcome, unknownChannel } from '../../protocol/refusal.ts';
-import { Conditions } from '../shared/conditions.ts';
-import { type EventStore, queryEvents } from '../shared/filter-query.ts';
-import { SPAN, withinLog } from './layout.ts';
+import { asksNothing } from '../../protocol/search.ts';
+import type { EventStore } from '../shared/filter-query.ts';
+import { bestFirst, latestMatches } from './documents.ts';
+import { readableBy } from './layout.ts';
+import { Logs } from './logs.ts';
 
-const READER_MAY_READ_LOG = '(open OR EXISTS (SELECT 1 FROM members m WHERE m.pubkey = ? AND m.log = logs.number))';
-
-function readableLogs(sql: SqlStorage, names: Set<string>, reader: string): number[] {
-  const conditions = new Conditions().among('name', names).add(READER_MAY_READ_LOG, reader);
-  const rows = sql.exec<{ number: number }>(`SELECT number FROM logs WHERE ${conditions}`, ...conditions.values);
-  return rows.toArray().map(({ number }) => number);
-}
-
-export function queryAcrossLogs(sql: SqlStorage, filters: Filter[], reader: string): Outcome<StoredEvents> {
+/** All the logs as one reader sees them. Filters that name only channels which the reader cannot read are refused. */
+export function storeFor(sql: SqlStorage, filters: Filter[], reader: string): Outcome<EventStore> {
+  const logs = new Logs(sql);
   const named = namedChannels(filters);
-  if (named?.size && readableLogs(sql, named, reader).length === 0) return unknownChannel([...named].join(', '));
-  const names = new Map<number, string>();
-  const store: EventStore = {
+  if (named?.size && logs.readable(named, reader).length === 0) return unknownChannel([...named].join(', '));
+  return {
     sql,
+    locate: logs.locate,
     confine(conditions, { channels }) {
-      if (channels) conditions.among('log', readableLogs(sql, channels, reader));
-      else conditions.add(`EXISTS (SELECT 1 FROM logs WHERE number = events.log AND ${READER_MAY_READ_LOG})`, reader);
+      if (channels) conditions.among('log', logs.readable(channels, reader));
+      else readableBy(reader, conditions);
     },
-    locate(pos) {
-      const log = Math.floor(pos / SPAN);
-      const name =
-        names.get(log) ?? sql.exec<{ name: string }>('SELECT name FROM logs WHERE number = ?', log).one().name;
-      names.set(log, name);
-      return [name, pos % SPAN];
+    search(search, { kinds, channels }, conditions, limit) {
+      if (asksNothing(search)) return [];
+      const places = search.within ?? channels;
+      const matches = latestMatches(sql, {
+        terms: search.terms,
+        authors: search.from,
+        logs: places && logs.readable(places, reader),
+        withoutMessages: kinds && ![...kinds].some(isMessageKind),
+        conditions: conditions.among('pubkey', search.from),
+        count: Math.max(limit, LIMITS.searchWindow),
+      });
+      return bestFirst(matches)
+        .slice(0, limit)
+        .map(({ pos }) => pos);
     },
   };
-  return queryEvents(store, filters, reader);
 }
 
-export function lastMessageTimes(sql: SqlStorage, channelIds: string[]): Map<string, number | null> {
-  const named = new Conditions().among('name', channelIds);
-  const rows = sql.exec(
-    `SELECT name, (SELECT created_at FROM events WHERE ${withinLog('number')} AND kind IN (${MESSAGE_KINDS})
-      ORDER BY pos DESC LIMIT 1) FROM logs WHERE ${named}`,
-    ...named.values,
-  );
-  return new Map(rows.raw<[string, number | null]>());
+export type Found = { pos: number; listing: string | null; json: string };
+
+export function findEvent(sql: SqlStorage, eventIds: string[], reader: string): Found | undefined {
+  const conditions = readableBy(reader).among('id', eventIds);
+  return sql
+    .exec<Found>(`SELECT pos, listing, json FROM events WHERE ${conditions} LIMIT 1`, ...conditions.values)
+    .toArray()[0];
+}
+
+/** Of these files, those that some message readable by the reader carries, each with its name there. */
+export function carriedFiles(sql: SqlStorage, hashes: string[], reader: string): Map<string, string | null> {
+  const entries = hashes.flatMap((sha256) => {
+    const conditions = readableBy(reader).add('sha256 = ?', sha256);
+    const statement = `SELECT sha256, file_name FROM attachments CROSS JOIN events ON pos = message WHERE ${conditions} LIMIT 1`;
+    return [...sql.exec(statement, ...conditions.values).raw<[string, string | null]>()];
+  });
+  return new Map(entries);
 }

@@ -1,56 +1,46 @@
-import type { IndexEntry } from '../../platform/object-apis.ts';
+import { isAddressableKind } from 'nostr-tools/kinds';
+import type { Change, Held, Holdings, ThreadPlace } from '../../core/admission.ts';
+import type { IndexEntry, Placement } from '../../platform/object-apis.ts';
+import { coordinateOf } from '../../protocol/addresses.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
+import { Kind } from '../../protocol/kinds.ts';
+import type { LinkLine } from '../../protocol/link.ts';
 import { idempotencyKeyOf } from '../../protocol/nonce.ts';
 import { type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { Cause, Receipt } from '../../protocol/views.ts';
 import { takeWithin } from '../shared/conditions.ts';
-import { addressOf, EventTable } from '../shared/event-table.ts';
+import { EventTable, eventsTable, PLACEMENT_COLUMNS, type StoredRow, under } from '../shared/event-table.ts';
 
 // A plain message writes three rows: its own, `by_id` and `by_time`. The other indexes leave it out.
+// `gone` remembers what was deleted or replaced, without its content, so that sending it again cannot bring it back.
 export const LOG_SCHEMA = `
-  CREATE TABLE events (
-    pos INTEGER PRIMARY KEY, id TEXT NOT NULL, pubkey TEXT NOT NULL, kind INTEGER NOT NULL,
-    created_at INTEGER NOT NULL, address TEXT, audience TEXT, actor TEXT NOT NULL, idempotency_key TEXT,
-    listing TEXT, parent TEXT, root TEXT, depth INTEGER, cause TEXT, json TEXT NOT NULL);
+  ${eventsTable('idempotency_key TEXT, cause TEXT')}
   CREATE UNIQUE INDEX by_id ON events (id);
-  CREATE INDEX by_time ON events (created_at DESC, id);
-  CREATE INDEX by_kind ON events (kind, created_at DESC, id) WHERE kind != 9;
-  CREATE UNIQUE INDEX by_address ON events (address) WHERE address IS NOT NULL;
   CREATE UNIQUE INDEX by_idempotency_key ON events (actor, idempotency_key) WHERE idempotency_key IS NOT NULL;
   CREATE INDEX by_root ON events (root) WHERE root IS NOT NULL;
-  CREATE TABLE tags (
-    name TEXT, value TEXT, created_at INTEGER, pos INTEGER, PRIMARY KEY (name, value, created_at, pos)) WITHOUT ROWID;`;
+  CREATE TABLE gone (
+    pos INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind INTEGER NOT NULL, created_at INTEGER NOT NULL,
+    actor TEXT NOT NULL, idempotency_key TEXT, parent TEXT, root TEXT, depth INTEGER);
+  CREATE INDEX gone_by_key ON gone (actor, idempotency_key) WHERE idempotency_key IS NOT NULL;`;
+
+/** True of a row of `gone` whose thread goes on. */
+export const THREAD_GOES_ON =
+  'EXISTS (SELECT 1 FROM events WHERE events.root = coalesce(gone.root, gone.id) AND listing IS NOT NULL)';
 
 /** What is stored beside an event, where its author cannot set it. */
-export interface Annotations {
+export interface Annotations extends Partial<Placement> {
   actor: string;
-  audience?: string;
-  /** Where the event shows in history and threads, if it does. */
-  listing?: 'top' | 'reply';
-  parent?: string | null;
-  root?: string | null;
-  depth?: number;
   /** Only an agent's is stored. A person's follows from the event. */
   cause?: Cause;
 }
 
-export type EventRow = {
-  pos: number;
-  id: string;
-  kind: number;
-  created_at: number;
-  actor: string;
-  listing: string | null;
-  parent: string | null;
-  root: string | null;
-  depth: number | null;
-  cause: string | null;
-  json: string;
-};
+type Extras = { idempotency_key: string | null; cause: string | null };
+export type EventRow = StoredRow & Extras;
 
-const EXTRA_COLUMNS = ['audience', 'actor', 'idempotency_key', 'listing', 'parent', 'root', 'depth', 'cause'] as const;
 const PAGE_ENTRIES = 1000;
 const PAGE_BYTES = 2 * 1024 * 1024;
+const HELD_COLUMNS = 'id, pos AS seq, kind, actor, address, audience, created_at';
+const UNPLACED = Object.fromEntries(PLACEMENT_COLUMNS.map((column) => [column, null])) as Record<keyof Placement, null>;
 
 type Placed = Pick<EventRow, 'id' | 'created_at' | 'pos'> & Partial<Pick<EventRow, 'parent' | 'root' | 'depth'>>;
 
@@ -67,19 +57,36 @@ export function receiptOf(row: Placed, channelId: string | null, duplicate: bool
   };
 }
 
+export function annotationsOf(actor: string, event: NostrEvent, change: Change): Annotations {
+  const { message, erases, mentions } = change;
+  return {
+    actor,
+    address: change.address ?? coordinateOf(event, actor) ?? null,
+    audience: change.audience ?? null,
+    // By address where there is one: the `Index` may still hold an event that the erased one had replaced.
+    target: (event.kind === Kind.edit ? mentions?.messageId : (erases?.address ?? erases?.id)) ?? null,
+    ...(message && {
+      listing: message.topLevel ? 'top' : 'reply',
+      parent: message.parent,
+      root: message.root,
+      depth: message.depth,
+    }),
+  };
+}
+
 const saysTheSame = (one: NostrEvent, other: NostrEvent): boolean =>
   one.kind === other.kind && one.content === other.content && JSON.stringify(one.tags) === JSON.stringify(other.tags);
 
 /** An ordered log of events. `pos` is the sequence number. */
-export class EventLog {
+export class EventLog implements Holdings {
   readonly #storage: DurableObjectStorage;
-  readonly #table: EventTable<(typeof EXTRA_COLUMNS)[number]>;
+  readonly #table: EventTable<Extras>;
   #head: number;
-  #appended: IndexEntry[] = [];
+  #appended: LinkLine[] = [];
 
   constructor(storage: DurableObjectStorage) {
     this.#storage = storage;
-    this.#table = new EventTable(storage.sql, EXTRA_COLUMNS);
+    this.#table = new EventTable<Extras>(storage.sql, ['idempotency_key', 'cause'], (row) => this.#remember(row));
     // Only a newer event removes an older one, so the highest number is never lost.
     this.#head = storage.sql.exec<{ head: number }>('SELECT coalesce(max(pos), 0) AS head FROM events').one().head;
   }
@@ -89,7 +96,7 @@ export class EventLog {
   }
 
   /** Runs `work` atomically, and gives the entries that it appended. */
-  transaction<Result>(work: () => Result): { result: Result; appended: IndexEntry[] } {
+  transaction<Result>(work: () => Result): { result: Result; appended: LinkLine[] } {
     const headBefore = this.#head;
     try {
       return { result: this.#storage.transactionSync(work), appended: this.#appended };
@@ -104,46 +111,102 @@ export class EventLog {
   append(event: NostrEvent, annotations: Annotations): number {
     const seq = this.#head + 1;
     const json = JSON.stringify(event);
-    const cause = annotations.cause && JSON.stringify(annotations.cause);
-    this.#table.insert(seq, event, json, { ...annotations, cause, idempotency_key: idempotencyKeyOf(event) });
-    this.#appended.push({ seq, json, audience: annotations.audience ?? null });
+    const placement = { ...UNPLACED, ...annotations };
+    const cause = annotations.cause ? JSON.stringify(annotations.cause) : null;
+    this.#table.insert(seq, event, json, placement, { cause, idempotency_key: idempotencyKeyOf(event) ?? null });
+    this.#appended.push({ seq, json, audience: placement.audience });
     this.#head = seq;
     return seq;
   }
 
+  /** Leaves only the latest event, which keeps the head in place. */
+  eraseHistory(): void {
+    this.#storage.sql.exec('DELETE FROM events WHERE pos < ?', this.#head);
+    this.#storage.sql.exec('DELETE FROM tags; DELETE FROM gone');
+  }
+
   byId(id: string): EventRow | undefined {
-    return this.#find('id = ?', id);
+    return this.#first('SELECT * FROM events WHERE id = ?', id);
   }
 
-  at(seq: number): EventRow | undefined {
-    return this.#find('pos = ?', seq);
+  byAddress(address: string): EventRow | undefined {
+    return this.#first('SELECT * FROM events WHERE address = ?', address);
   }
 
-  /** The stored event that makes this one a repeat: itself, a retry of it, or a newer one at its address. */
-  findRepeated(event: NostrEvent, actor: string): Outcome<EventRow> | undefined {
+  find(eventId: string): Held | undefined {
+    return this.#first(`SELECT ${HELD_COLUMNS} FROM events WHERE id = ?`, eventId);
+  }
+
+  at(address: string): Held | undefined {
+    return this.#first(`SELECT ${HELD_COLUMNS} FROM events WHERE address = ?`, address);
+  }
+
+  countUnder(addressPrefix: string): number {
+    const conditions = under(addressPrefix);
+    return this.#count(`${conditions}`, ...conditions.values);
+  }
+
+  countOfKind(kind: number): number {
+    return this.#count(`kind = ? AND kind != ${Kind.message}`, kind);
+  }
+
+  placeOf(messageId: string): ThreadPlace | undefined {
+    return (
+      this.#first('SELECT parent, root, depth FROM events WHERE id = ? AND listing IS NOT NULL', messageId) ??
+      this.#first(
+        `SELECT parent, root, depth FROM gone WHERE id = ? AND depth IS NOT NULL AND ${THREAD_GOES_ON}`,
+        messageId,
+      )
+    );
+  }
+
+  /** The event that makes this one a repeat: itself, a retry of it, or a later one at its coordinate. */
+  findRepeated(event: NostrEvent, actor: string): Outcome<Placed> | undefined {
     const key = idempotencyKeyOf(event);
-    const original =
-      key === undefined ? this.byId(event.id) : this.#find('actor = ? AND idempotency_key = ?', actor, key);
-    if (original && !saysTheSame(JSON.parse(original.json), event)) {
+    const [condition, ...values] =
+      key === undefined ? ['id = ?', event.id] : ['actor = ? AND idempotency_key = ?', actor, key];
+    const columns = 'pos, id, created_at, parent, root, depth';
+    const original = this.#first<Placed & { json: string | null }>(
+      `SELECT ${columns}, json FROM events WHERE ${condition} UNION ALL SELECT ${columns}, NULL FROM gone WHERE ${condition}`,
+      ...values,
+      ...values,
+    );
+    if (original?.json === null && key === undefined) {
+      return refuse('conflict', 'this event has been deleted or replaced', 'Sign a new one');
+    }
+    if (original?.json && !saysTheSame(JSON.parse(original.json), event)) {
       return refuse('conflict', 'this idempotency key was used for something else', 'Use a new key');
     }
-    const address = addressOf(event);
-    if (original || address === null) return original;
+    const coordinate = coordinateOf(event, actor);
+    if (original || coordinate === undefined) return original;
     // NIP-01: the later date wins, and then the lower id.
-    return this.#find('address = ? AND (created_at, ?) > (?, id)', address, event.id, event.created_at);
+    const statement = `SELECT ${columns} FROM events WHERE address = ? AND (created_at, ?) > (?, id)`;
+    return this.#first<Placed>(statement, coordinate, event.id, event.created_at);
   }
 
   /** One page of the entries after `seq`. */
   after(seq: number): IndexEntry[] {
-    const cursor = this.#storage.sql.exec<{ seq: number; json: string; audience: string | null }>(
-      'SELECT pos AS seq, json, audience FROM events WHERE pos > ? ORDER BY pos LIMIT ?',
+    const cursor = this.#storage.sql.exec<IndexEntry>(
+      `SELECT pos AS seq, ${PLACEMENT_COLUMNS}, cause IS NOT NULL AS byAgent, json FROM events WHERE pos > ? ORDER BY pos LIMIT ?`,
       seq,
       PAGE_ENTRIES,
     );
     return takeWithin(cursor, PAGE_BYTES).rows;
   }
 
-  #find(condition: string, ...values: SqlStorageValue[]): EventRow | undefined {
-    return this.#storage.sql.exec<EventRow>(`SELECT * FROM events WHERE ${condition}`, ...values).toArray()[0];
+  #remember({ pos, id, kind, created_at, actor, idempotency_key, parent, root, depth }: EventRow): void {
+    // These are replaced all the time, and an old one does no harm.
+    if (isAddressableKind(kind) || kind === Kind.readMarker) return;
+    const values = [pos, id, kind, created_at, actor, idempotency_key, parent, root, depth];
+    this.#storage.sql.exec(`INSERT INTO gone VALUES (${values.map(() => '?')})`, ...values);
+  }
+
+  #count(condition: string, ...values: SqlStorageValue[]): number {
+    return this.#storage.sql.exec<{ n: number }>(`SELECT count(*) AS n FROM events WHERE ${condition}`, ...values).one()
+      .n;
+  }
+
+  #first<Row>(statement: string, ...values: SqlStorageValue[]): Row | undefined {
+    return this.#storage.sql.exec(statement, ...values).toArray()[0] as Row | undefined;
   }
 }

@@ -1,7 +1,7 @@
-import type { AccessUpdate, IndexEntry } from '../../platform/object-apis.ts';
+import type { AccessUpdate } from '../../platform/object-apis.ts';
 import type { Objects } from '../../platform/objects.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
-import type { GatewayFrame } from '../../protocol/link.ts';
+import type { GatewayFrame, LinkLine } from '../../protocol/link.ts';
 import { Alarm } from '../shared/alarm.ts';
 import { batcher } from '../shared/batcher.ts';
 import { EventLog } from './event-log.ts';
@@ -64,6 +64,15 @@ export class Journal {
     return this.#outbox.advance('index', this.log.head);
   }
 
+  /** One attempt at bringing every follower up to date. */
+  async awaitFollowers(): Promise<void> {
+    await this.#outbox.drain(this.log.head);
+  }
+
+  hasReached(seq: number, followers: string[]): boolean {
+    return followers.every((follower) => this.#outbox.cursorOf(follower) >= seq);
+  }
+
   /**
    * The alarm's work. `retry` is the owner's own unfinished business, and tells whether none is left.
    * While anything is left, the alarm is set again, with backoff.
@@ -85,7 +94,7 @@ export class Journal {
   // Writes with no await between them share one commit, and the runtime holds back all output until it is durable.
   async #flush(jobs: Job[]): Promise<void> {
     const headBefore = this.log.head;
-    const entries: IndexEntry[] = [];
+    const entries: LinkLine[] = [];
     const acknowledgements: (() => void)[] = [];
     for (const job of jobs) {
       try {
@@ -103,7 +112,7 @@ export class Journal {
         this.#owner.beforeFanOut?.(headBefore);
         this.links.fanOut(entries);
       }
-      await this.#outbox.drain(this.log.head);
+      await this.awaitFollowers();
       for (const acknowledge of acknowledgements) acknowledge();
     } catch (error) {
       for (const job of jobs) job.reject(error);

@@ -1,5 +1,4 @@
-import type { IndexEntry } from '../../platform/object-apis.ts';
-import { CloseCode, type GatewayFrame, type LinkFrame } from '../../protocol/link.ts';
+import { CloseCode, type GatewayFrame, type LinkFrame, type LinkLine } from '../../protocol/link.ts';
 import { close, send, socketPair, upgraded } from '../shared/sockets.ts';
 import type { EventLog } from './event-log.ts';
 
@@ -7,7 +6,7 @@ const GATEWAY = 'gateway';
 const READER = 'reader';
 
 /** Built by hand, because the events are JSON already. */
-function eventsFrame(entries: IndexEntry[]): string {
+function eventsFrame(entries: LinkLine[]): string {
   const parts = entries.map(
     ({ seq, json, audience }) => `{"seq":${seq},"event":${json}${audience ? `,"audience":"${audience}"` : ''}}`,
   );
@@ -52,23 +51,34 @@ export class Links {
     return upgraded(client);
   }
 
-  fanOut(entries: IndexEntry[]): void {
+  fanOut(entries: LinkLine[]): void {
     const sockets = this.#ctx.getWebSockets();
     if (sockets.length === 0) return;
     const frame = eventsFrame(entries);
     for (const socket of sockets) send(socket, frame);
   }
 
-  tellGateways(frame: GatewayFrame): void {
-    const text = JSON.stringify(frame);
-    for (const socket of this.#ctx.getWebSockets(GATEWAY)) send(socket, text);
+  tellGateways(frame: LinkFrame): void {
+    this.#tell(GATEWAY, frame);
+  }
+
+  tellReaders(frame: LinkFrame): void {
+    this.#tell(READER, frame);
   }
 
   closeGateways(): void {
     for (const socket of this.#ctx.getWebSockets(GATEWAY)) close(socket, CloseCode.idle, 'idle');
   }
 
-  closeReader(reader: string): void {
-    for (const socket of this.#ctx.getWebSockets(reader)) close(socket, CloseCode.revoked, 'access revoked');
+  closeReaders(losesAccess: (reader: string) => boolean): void {
+    for (const socket of this.#ctx.getWebSockets(READER)) {
+      const reader = this.#ctx.getTags(socket).find((tag) => tag !== READER) ?? '';
+      if (losesAccess(reader)) close(socket, CloseCode.revoked, 'access revoked');
+    }
+  }
+
+  #tell(tag: string, frame: LinkFrame): void {
+    const text = JSON.stringify(frame);
+    for (const socket of this.#ctx.getWebSockets(tag)) send(socket, text);
   }
 }

@@ -27,8 +27,8 @@ export class Conditions {
   }
 }
 
-/** Reads rows until their `json` passes `maxBytes`, so that a page of large events still fits in memory. */
-export function takeWithin<Row extends { json: string }>(
+/** Reads rows until their text passes `maxBytes`, so that a page of large events still fits in memory. */
+export function takeWithin<Row extends { json: string; edit?: string | null }>(
   rows: Iterable<Row>,
   maxBytes: number,
 ): { rows: Row[]; cut: boolean } {
@@ -37,7 +37,7 @@ export function takeWithin<Row extends { json: string }>(
   for (const row of rows) {
     if (size > maxBytes) return { rows: taken, cut: true };
     taken.push(row);
-    size += row.json.length;
+    size += row.json.length + (row.edit?.length ?? 0);
   }
   return { rows: taken, cut: false };
 }

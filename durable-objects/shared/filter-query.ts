@@ -2,56 +2,107 @@ import type { StoredEvents } from '../../platform/object-apis.ts';
 import type { Filter } from '../../protocol/filter.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import type { Search } from '../../protocol/search.ts';
 import { Conditions, takeWithin } from './conditions.ts';
+import type { Locate } from './message-views.ts';
 
 type Row = { pos: number; id: string; created_at: number; json: string };
 
-/** The SQL twin of `matches`, less `#h`, which each store answers in its own way. */
-function conditionsOf(filter: Filter, reader: string): Conditions {
-  const conditions = new Conditions()
-    .addIfGiven('created_at >= ?', filter.since)
-    .addIfGiven('created_at <= ?', filter.until)
-    .among('id', filter.ids)
-    .among('pubkey', filter.authors)
-    .among('kind', filter.kinds)
-    .add('(audience IS NULL OR audience = ?)', reader);
-  // Plain messages are kept out of the index on kinds, and SQLite uses it only on seeing that condition.
-  if (filter.kinds && !filter.kinds.has(Kind.message)) conditions.add(`kind != ${Kind.message}`);
-  for (const [name, values] of filter.tags) {
-    // The name is a single letter, and binding it too could pass the limit of 100 parameters.
-    const ofTag = new Conditions().add(`name = '${name}'`).among('value', values);
-    conditions.add(`pos IN (SELECT pos FROM tags WHERE ${ofTag})`, ...ofTag.values);
+// The keys in a list of members have no rows in `tags`.
+const LISTS_NAMING = `SELECT pos FROM events list WHERE kind = ${Kind.groupMembers} AND kind != ${Kind.message}
+  AND EXISTS (SELECT 1 FROM json_each(?) WHERE instr(list.json, '["p",' || json_quote(value) || ','))`;
+
+function addTag(conditions: Conditions, { kinds }: Filter, name: string, values: Set<string>): void {
+  // The name is a single letter, and binding it too could pass the limit of 100 parameters.
+  const ofTag = new Conditions().add(`name = '${name}'`).among('value', values);
+  const tagged = `SELECT pos FROM tags WHERE ${ofTag}`;
+  if (name === 'p' && (kinds?.has(Kind.groupMembers) ?? true)) {
+    conditions.add(`pos IN (${tagged} UNION ALL ${LISTS_NAMING})`, ...ofTag.values, JSON.stringify([...values]));
+  } else {
+    conditions.add(`pos IN (${tagged})`, ...ofTag.values);
   }
-  return conditions;
 }
 
-const newestFirst = (one: Row, other: Row): number => other.created_at - one.created_at || (one.id < other.id ? -1 : 1);
+export const forAudience = (reader: string): Conditions =>
+  new Conditions().add('(audience IS NULL OR audience = ?)', reader);
 
 export interface EventStore {
   sql: SqlStorage;
   /** Adds the conditions that keep a filter to its channels and to what the reader may see. */
   confine?(conditions: Conditions, filter: Filter): void;
-  locate(pos: number): [log: string, seq: number];
+  /** The positions of the matches that also meet the conditions, best first. Only the `Index` can search. */
+  search?(search: Search, filter: Filter, conditions: Conditions, limit: number): number[];
+  locate: Locate;
 }
+
+/** The SQL twin of `matches`, less `#h` and `search`, which each store answers in its own way. */
+function conditionsOf(store: EventStore, filter: Filter, reader: string): Conditions {
+  const conditions = forAudience(reader)
+    .addIfGiven('created_at >= ?', filter.since)
+    .addIfGiven('created_at <= ?', filter.until)
+    .addIfGiven('depth <= ?', filter.maxDepth)
+    .among('id', filter.ids)
+    .among('pubkey', filter.authors)
+    .among('kind', filter.kinds);
+  if (filter.channels) conditions.add(`kind NOT BETWEEN ${Kind.groupMetadata} AND ${Kind.groupMembers}`);
+  if (filter.beforeId) conditions.add('(created_at < ? OR id > ?)', filter.until ?? 0, filter.beforeId);
+  // Plain messages are kept out of the index on kinds, and SQLite uses it only on seeing that condition.
+  if (filter.kinds && !filter.kinds.has(Kind.message)) conditions.add(`kind != ${Kind.message}`);
+  for (const [name, values] of filter.tags) addTag(conditions, filter, name, values);
+  store.confine?.(conditions, filter);
+  return conditions;
+}
+
+/** The rows at these positions, in the order given. */
+export function rowsAt<Selected extends Record<string, SqlStorageValue>>(
+  sql: SqlStorage,
+  columns: string,
+  positions: number[],
+): Iterable<Selected> {
+  const wanted = 'SELECT value AS wanted FROM json_each(?)';
+  return sql.exec<Selected>(
+    `SELECT ${columns} FROM (${wanted}) CROSS JOIN events ON pos = wanted`,
+    JSON.stringify(positions),
+  );
+}
+
+function select<Selected extends Record<string, SqlStorageValue>>(
+  store: EventStore,
+  filter: Filter,
+  reader: string,
+  columns: string,
+  limit: number,
+): Iterable<Selected> {
+  const conditions = conditionsOf(store, filter, reader);
+  if (filter.search) return rowsAt(store.sql, columns, store.search?.(filter.search, filter, conditions, limit) ?? []);
+  const statement = `SELECT ${columns} FROM events WHERE ${conditions} ORDER BY created_at DESC, id LIMIT ?`;
+  return store.sql.exec<Selected>(statement, ...conditions.values, limit);
+}
+
+const newestFirst = (one: Row, other: Row): number => other.created_at - one.created_at || (one.id < other.id ? -1 : 1);
 
 export function queryEvents(store: EventStore, filters: Filter[], reader: string): StoredEvents {
   const found = new Map<number, Row>();
   for (const filter of filters) {
-    const conditions = conditionsOf(filter, reader);
-    store.confine?.(conditions, filter);
-    const cursor = store.sql.exec<Row>(
-      `SELECT pos, id, created_at, json FROM events WHERE ${conditions} ORDER BY created_at DESC, id LIMIT ?`,
-      ...conditions.values,
-      filter.limit,
-    );
-    for (const row of takeWithin(cursor, LIMITS.pageBytes / filters.length).rows) found.set(row.pos, row);
+    const selected = select<Row>(store, filter, reader, 'pos, id, created_at, json', filter.limit);
+    for (const row of takeWithin(selected, LIMITS.pageBytes / filters.length).rows) found.set(row.pos, row);
   }
   const rows = [...found.values()];
-  if (filters.length > 1) rows.sort(newestFirst);
+  // NIP-50 puts a search's results in order of quality.
+  if (filters.length > 1 && !filters.some(({ search }) => search)) rows.sort(newestFirst);
   const reached = new Map<string, number>();
   for (const { pos } of rows) {
     const [log, seq] = store.locate(pos);
     if (seq > (reached.get(log) ?? 0)) reached.set(log, seq);
   }
   return { lines: rows.map(({ json }) => json).join('\n'), reached };
+}
+
+/** NIP-45. */
+export function countEvents(store: EventStore, filters: Filter[], reader: string): number {
+  const found = new Set<number>();
+  for (const filter of filters) {
+    for (const { pos } of select<{ pos: number }>(store, filter, reader, 'pos', LIMITS.countedEvents)) found.add(pos);
+  }
+  return Math.min(found.size, LIMITS.countedEvents);
 }

@@ -1,26 +1,36 @@
 import { DurableObject } from 'cloudflare:workers';
-import { checkForWorkspace } from '../../core/rulebook.ts';
+import { isEphemeralKind } from 'nostr-tools/kinds';
+import { admitToWorkspace } from '../../core/rulebook.ts';
 import type { Env } from '../../platform/env.ts';
-import type { Published, Submission, WorkspaceApi } from '../../platform/object-apis.ts';
+import type { ProfileFields, Published, Submission, WorkspaceApi } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
 import { settingsOf } from '../../platform/settings.ts';
-import { nowSeconds, sign } from '../../protocol/event.ts';
-import { WORKSPACE_LOG } from '../../protocol/link.ts';
+import { type Draft, nowSeconds, sign } from '../../protocol/event.ts';
+import { Kind } from '../../protocol/kinds.ts';
+import { type Relayed, WORKSPACE_LOG } from '../../protocol/link.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
-import { draftRevocation, type Revocation } from '../../protocol/relay-events.ts';
+import {
+  draftMembershipNotice,
+  draftRevocation,
+  type MembershipNotice,
+  type Revocation,
+} from '../../protocol/relay-events.ts';
 import type { Receipt } from '../../protocol/views.ts';
-import { LOG_SCHEMA, receiptOf } from '../log/event-log.ts';
+import { annotationsOf, LOG_SCHEMA, receiptOf } from '../log/event-log.ts';
 import { Journal } from '../log/journal.ts';
 import { parseLinkRequest } from '../log/links.ts';
 import { migrate } from '../shared/schema.ts';
 import { DIRECTORY_SCHEMA, Directory } from './directory.ts';
+import { PROFILES_SCHEMA, Profiles } from './profiles.ts';
 
-const MIGRATIONS = [LOG_SCHEMA + DIRECTORY_SCHEMA];
+const MIGRATIONS = [LOG_SCHEMA + DIRECTORY_SCHEMA + PROFILES_SCHEMA];
+const OPEN_TO_ALL = { seq: 1, open: true, title: '', deleted: false, members: [] };
 
 /** The log of events that belong to no channel, and the gateways' source of revocations and active channels. */
 export class Workspace extends DurableObject<Env> implements WorkspaceApi {
   readonly #journal: Journal;
   readonly #directory: Directory;
+  readonly #profiles: Profiles;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -29,8 +39,9 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     this.#journal = new Journal(ctx, new Objects(env), {
       name: WORKSPACE_LOG,
       followers: {},
-      accessAfter: (seq) => (seq === 0 ? { seq: 1, open: true, members: [] } : undefined),
+      accessAfter: (seq) => (seq === 0 ? OPEN_TO_ALL : undefined),
     });
+    this.#profiles = new Profiles(ctx.storage.sql, this.#journal.log);
   }
 
   publish(submissions: Submission[]): Promise<Published> {
@@ -55,15 +66,35 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     this.#directory.recordLink(reader, channelId);
   }
 
+  relay(relayed: Relayed): void {
+    this.#journal.links.tellGateways({ type: 'relayed', ...relayed });
+  }
+
+  async notify(notices: MembershipNotice[]): Promise<void> {
+    await this.#journal.commit(() =>
+      notices.map((notice) => this.#record(draftMembershipNotice(notice), notice.pubkey)),
+    );
+  }
+
   async logRevocation(revocation: Revocation): Promise<{ seq: number; linkedChannels: string[] }> {
-    const { log } = this.#journal;
-    const { actor, pubkey } = revocation;
-    const event = sign(draftRevocation(revocation), settingsOf(this.env).relayKey);
+    const { pubkey, disabled } = revocation;
     const seq = await this.#journal.commit(() => {
-      const repeated = log.findRepeated(event, actor);
-      return repeated && !isRefusal(repeated) ? repeated.pos : log.append(event, { actor, audience: pubkey });
+      if (disabled) this.#profiles.setName(pubkey, null);
+      return this.#record(draftRevocation(revocation), pubkey);
     });
     return { seq, linkedChannels: this.#directory.channelsLinkedBy(pubkey) };
+  }
+
+  profiles(pubkeys: string[]): Map<string, ProfileFields> {
+    return new Map(pubkeys.map((pubkey) => [pubkey, this.#profiles.fieldsOf(pubkey)]));
+  }
+
+  profileEvent(pubkey: string): ReturnType<Profiles['eventOf']> {
+    return this.#profiles.eventOf(pubkey);
+  }
+
+  holderOfName(nip05Name: string): string | undefined {
+    return this.#profiles.holderOfName(nip05Name);
   }
 
   override fetch(request: Request): Response {
@@ -77,11 +108,30 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
   /** Links carry nothing this way. */
   override webSocketMessage(): void {}
 
-  #takeIn({ event, writer }: Submission): Outcome<Receipt> {
+  /** Stores one of the relay's own records, once. */
+  #record(draft: Draft, audience: string): number {
     const { log } = this.#journal;
-    const actor = writer.pubkey;
-    const repeated = checkForWorkspace({ event, actor, now: nowSeconds() }) ?? log.findRepeated(event, actor);
-    if (repeated) return isRefusal(repeated) ? repeated : receiptOf(repeated, null, true);
-    return receiptOf({ ...event, pos: log.append(event, { actor }) }, null, false);
+    const { relayKey } = settingsOf(this.env);
+    const event = sign(draft, relayKey);
+    const repeated = log.findRepeated(event, relayKey.pubkey);
+    return repeated && !isRefusal(repeated) ? repeated.pos : log.append(event, { actor: relayKey.pubkey, audience });
+  }
+
+  #takeIn({ event, writer: { pubkey: actor }, vouched }: Submission): Outcome<Receipt> {
+    const { log, links } = this.#journal;
+    const facts = { holdings: log, holderOfName: (name: string) => this.holderOfName(name) };
+    const repeated = log.findRepeated(event, actor);
+    // A profile that lost to a later one has to hear so, if it said which one it was made from.
+    const isOutdated = repeated && !isRefusal(repeated) && repeated.id !== event.id && event.kind === Kind.profile;
+    if (repeated && !isOutdated) return isRefusal(repeated) ? repeated : receiptOf(repeated, null, true);
+    const change = admitToWorkspace({ event, actor, now: nowSeconds(), vouched }, facts);
+    if (isRefusal(change)) return change;
+    if (isOutdated) return receiptOf(repeated, null, true);
+    if (isEphemeralKind(event.kind)) {
+      links.tellGateways({ type: 'passing', events: [event] });
+      return receiptOf({ ...event, pos: log.head }, null, false);
+    }
+    if (change.nip05Name !== undefined) this.#profiles.setName(actor, change.nip05Name);
+    return receiptOf({ ...event, pos: log.append(event, annotationsOf(actor, event, change)) }, null, false);
   }
 }

@@ -1,5 +1,6 @@
-import { DrizzleQueryError, type SQL, type SQLWrapper, sql } from 'drizzle-orm';
+import { DrizzleQueryError, getTableColumns, type SQL, type SQLWrapper, sql } from 'drizzle-orm';
 import { type DrizzleD1Database, drizzle } from 'drizzle-orm/d1';
+import type { SQLiteTable } from 'drizzle-orm/sqlite-core';
 import type { Env } from '../env.ts';
 import { retrying } from '../retry.ts';
 import { migrate } from './migrate.ts';
@@ -29,4 +30,18 @@ export function withDatabase<Result>(env: Env, work: (db: Database) => PromiseLi
 /** D1 takes 100 parameters, so a list is bound as one. */
 export function amongList(column: SQLWrapper, values: readonly string[]): SQL {
   return sql`${column} in (select value from json_each(${JSON.stringify(values)}))`;
+}
+
+/** Inserts a row, given as it is stored, if the condition holds and the row is not there yet. */
+export function insertWhere(
+  db: Database,
+  table: SQLiteTable,
+  row: Partial<Record<string, string | number | null>>,
+  condition: SQL,
+) {
+  const values = Object.keys(getTableColumns(table)).map((column) => sql`${row[column] ?? null}`);
+  return db
+    .insert(table)
+    .select(sql`select ${sql.join(values, sql`, `)} where ${condition}`)
+    .onConflictDoNothing();
 }

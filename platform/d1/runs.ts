@@ -9,14 +9,14 @@ import { type Page, pageOf, type RunStatus, type RunView } from '../../protocol/
 import type { Env } from '../env.ts';
 import { settingsOf } from '../settings.ts';
 import { isReadable, membershipOf } from './channels.ts';
-import { type Database, withDatabase } from './database.ts';
+import { type Database, insertWhere, withDatabase } from './database.ts';
 import type { Effect } from './effects.ts';
 import { channels, effects, identities, memberships, runs } from './schema.ts';
 
 const isOpen = (runId: string): SQL | undefined => and(eq(runs.id, runId), inArray(runs.status, ['queued', 'running']));
 
 function insertRun(db: Database, ask: Ask, condition: SQL) {
-  const row: Partial<Record<string, string | number>> = {
+  const row = {
     id: ask.id,
     status: 'queued',
     agent: ask.agent.pubkey,
@@ -30,16 +30,12 @@ function insertRun(db: Database, ask: Ask, condition: SQL) {
     attempts: 0,
     created_at: nowSeconds(),
   };
-  const values = Object.keys(getTableColumns(runs)).map((column) => sql`${row[column] ?? null}`);
-  return db
-    .insert(runs)
-    .select(sql`select ${sql.join(values, sql`, `)} where ${condition}`)
-    .onConflictDoNothing();
+  return insertWhere(db, runs, row, condition);
 }
 
 /** Records a run and charges it to its root in one statement, so that concurrent asks cannot pass a limit together. */
 export async function chargeRun(env: Env, ask: Ask): Promise<RunStatus | 'rootSpent' | 'hourSpent'> {
-  const starter = settingsOf(env).rateLimits ? starterOf(ask.cause) : undefined;
+  const starter = settingsOf(env).rates ? starterOf(ask.cause) : undefined;
   const [, [run], [ofRoot]] = await withDatabase(env, (db) => {
     const isOfRoot = eq(runs.cause_root, ask.cause.root);
     const withinRoot = sql`${db.$count(runs, isOfRoot)} < ${LIMITS.runsPerRoot}`;

@@ -1,10 +1,10 @@
 import { sql } from 'drizzle-orm';
 import { index, integer, primaryKey, sqliteTable, text } from 'drizzle-orm/sqlite-core';
-import type { ChannelState } from '../../core/admission.ts';
+import type { ChannelState } from '../../core/channel-state.ts';
 import type { Role } from '../../protocol/channel-events.ts';
 import type { Identity, Scope } from '../../protocol/identity.ts';
 import type { Ending } from '../../protocol/relay-events.ts';
-import type { Cause, RunStatus } from '../../protocol/views.ts';
+import type { Cause, InviteView, RunStatus } from '../../protocol/views.ts';
 import type { Effect } from './effects.ts';
 
 // After a change here, run `npm run generate`. Times are Unix seconds.
@@ -19,10 +19,11 @@ export const identities = sqliteTable(
     scopes: text({ mode: 'json' }).$type<Scope[]>().notNull(),
     /** Null for a key that came from outside. */
     minted_by: text(),
+    invite_id: text(),
     created_at: integer().notNull(),
     disabled_at: integer(),
   },
-  (table) => [index('identities_by_owner').on(table.owner)],
+  (table) => [index('identities_by_owner').on(table.owner), index('identities_by_invite').on(table.invite_id)],
 );
 
 export const tokens = sqliteTable(
@@ -31,13 +32,40 @@ export const tokens = sqliteTable(
     id: text().primaryKey(),
     hash: text().notNull().unique(),
     pubkey: text().notNull(),
-    scopes: text({ mode: 'json' }).$type<Scope[]>().notNull(),
+    /** Null does not narrow the identity's scopes, whatever they become. */
+    scopes: text({ mode: 'json' }).$type<Scope[]>(),
     /** The identity's secret key, encrypted under the token. Erased on revocation. */
     sealed_key: text(),
     created_at: integer().notNull(),
     revoked_at: integer(),
   },
   (table) => [index('tokens_by_identity').on(table.pubkey)],
+);
+
+/** An invite's uses are the identities that name it. */
+export const invites = sqliteTable('invites', {
+  invite_id: text().primaryKey(),
+  hash: text().notNull().unique(),
+  role: text().$type<InviteView['role']>().notNull(),
+  created_by: text().notNull(),
+  max_uses: integer().notNull(),
+  expires_at: integer().notNull(),
+});
+
+/** Each uploader has a copy, so that neither uploading nor deleting a file tells anything about someone else's. */
+export const files = sqliteTable(
+  'files',
+  {
+    sha256: text().notNull(),
+    uploader: text().notNull(),
+    /** Its key in R2. */
+    object: text().notNull(),
+    name: text(),
+    type: text().notNull(),
+    size: integer().notNull(),
+    uploaded: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.sha256, table.uploader] })],
 );
 
 /** NIP-98 signatures that have been used, until they would be stale anyway. */
@@ -51,6 +79,7 @@ export const channels = sqliteTable(
   {
     id: text().primaryKey(),
     name_key: text().notNull(),
+    channel_type: text().$type<ChannelState['channel_type']>().notNull(),
     visibility: text().$type<ChannelState['visibility']>().notNull(),
     state: text({ mode: 'json' }).$type<ChannelState>().notNull(),
     /** The place in the channel's log that this row and its memberships reflect. */
@@ -68,7 +97,10 @@ export const memberships = sqliteTable(
     role: text().$type<Role>(),
     seq: integer().notNull(),
   },
-  (table) => [primaryKey({ columns: [table.pubkey, table.channel_id] })],
+  (table) => [
+    primaryKey({ columns: [table.pubkey, table.channel_id] }),
+    index('owners_by_channel').on(table.channel_id).where(sql`role = 'owner'`),
+  ],
 );
 
 export const runs = sqliteTable(

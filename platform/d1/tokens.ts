@@ -10,7 +10,7 @@ import { withDatabase } from './database.ts';
 import { disabledAtOf, type StoredIdentity, toIdentity } from './identities.ts';
 import { identities, tokens } from './schema.ts';
 
-function prepareToken(key: KeyPair, scopes: Scope[]): { issued: IssuedToken; row: typeof tokens.$inferInsert } {
+function prepareToken(key: KeyPair, scopes: Scope[] | null): { issued: IssuedToken; row: typeof tokens.$inferInsert } {
   const issued = { token_id: crypto.randomUUID(), token: newToken() };
   const row = {
     id: issued.token_id,
@@ -36,7 +36,7 @@ export async function mintIdentity(
   key: KeyPair,
   mintedBy: string,
 ): Promise<IssuedToken | undefined> {
-  const { issued, row } = prepareToken(key, identity.scopes);
+  const { issued, row } = prepareToken(key, null);
   try {
     await withDatabase(env, (db) =>
       db.batch([
@@ -57,7 +57,7 @@ export async function mintIdentity(
 export interface StoredToken {
   id: string;
   identity: StoredIdentity;
-  scopes: Scope[];
+  scopes: Scope[] | null;
   /** Null once the token is revoked. */
   sealedKey: string | null;
 }
@@ -79,7 +79,7 @@ export async function listTokens(env: Env, caller: Identity, { limit, cursor }: 
         token_id: tokens.id,
         pubkey: tokens.pubkey,
         name: identities.name,
-        scopes: tokens.scopes,
+        scopes: sql`coalesce(${tokens.scopes}, ${identities.scopes})`.mapWith(identities.scopes),
         created_at: tokens.created_at,
       })
       .from(tokens)

@@ -1,9 +1,9 @@
 import { RULES } from '../../core/rulebook.ts';
-import { CATALOGUE } from '../../operations/catalogue.ts';
+import { CATALOGUE, OPERATION_GROUPS } from '../../operations/catalogue.ts';
 import { type FieldSchema, inputSchemaOf } from '../../operations/json-schema.ts';
-import { isOfferedAs, type Operation } from '../../operations/operation.ts';
+import { bareListOf, commandOf, isOfferedAs, type Operation } from '../../operations/operation.ts';
 import { DEFAULT_SCOPES, SCOPES } from '../../protocol/identity.ts';
-import { LIMIT_TABLE } from '../../protocol/limits.ts';
+import { LIMIT_TABLE, RATE_TABLE } from '../../protocol/limits.ts';
 import { REFUSAL_TABLE } from '../../protocol/refusal.ts';
 
 const NOTICE = '<!-- Written by `npm run generate`. Change the source, not this page. -->';
@@ -23,18 +23,19 @@ function fieldRow(name: string, field: FieldSchema, isRequired: boolean): string
 }
 
 function section(operation: Operation): string[] {
-  const { name, description, route, scope, peopleOnly, list, output } = operation;
+  const { name, description, route, scope, peopleOnly, output } = operation;
+  const list = bareListOf(operation);
   const { properties, required = [] } = inputSchemaOf(operation);
   const fields = Object.entries(properties).map(([field, schema]) => fieldRow(field, schema, required.includes(field)));
   const facts = [
     `- REST: ${code(`${route.method} /api${route.path}`)}${list ? `, which gives ${code(list)} as a bare array` : ''}`,
-    isOfferedAs(operation, 'command') && `- CLI: ${code(`sprout ${name.replaceAll('_', '-')}`)}`,
+    isOfferedAs(operation, 'command') && `- CLI: ${code(`sprout ${commandOf(operation).join(' ')}`)}`,
     isOfferedAs(operation, 'tool') && `- MCP tool: ${code(name)}`,
     `- Scope: ${scope ? code(scope) : 'none'}${peopleOnly ? '; people only' : ''}`,
-    `- Gives: ${Object.keys(output.shape).map(code).join(', ')}`,
+    `- Gives: ${Object.keys(output.shape).map(code).join(', ') || 'a value for each pubkey'}`,
   ];
   const inputs = fields.length > 0 ? table(['Input', 'Type', 'If absent', 'Meaning'], fields) : '';
-  return [`## ${name}`, description, facts.filter(Boolean).join('\n'), inputs];
+  return [`### ${name}`, description, facts.filter(Boolean).join('\n'), inputs];
 }
 
 function scopeRows(): string[][] {
@@ -66,12 +67,23 @@ export function referenceDocs(): Record<string, string> {
       '## Scopes',
       'A `REQ` and a link need `messages:read`. Minting a person needs `admin:users` as well.',
       table(['Scope', 'Default', 'Operations', 'Event kinds'], scopeRows()),
-      ...CATALOGUE.flatMap(section),
+      ...OPERATION_GROUPS.flatMap(([heading, operations]) => [`## ${heading}`, ...operations.flatMap(section)]),
     ),
     'limits.md': page(
       '# Limits and refusals',
       'Input past a limit is refused, and nothing of it is stored.',
       table(['What', 'Limit', 'Name in `protocol/limits.ts`'], limits),
+      '## Rates',
+      "Each identity has these allowances. A minute's worth may go at once, and each refills steadily. A refusal says how long to wait: in `Retry-After`, in `retry_after`, or on the socket as `retry in Ns`. The CLI, the typed client and the harness wait and try again.",
+      table(
+        ['What', 'A minute', 'Setting'],
+        Object.values(RATE_TABLE).map(({ meaning, value, variable }) => [
+          meaning,
+          value.toLocaleString('en'),
+          code(variable),
+        ]),
+      ),
+      'They are counted in the memory of each Worker isolate, so on Cloudflare they stop floods and are not exact. NIP-11 publishes them as `limitation.rates_per_minute`. The answer to a run is never limited.',
       '## Refusals',
       'A refusal has a code, a message that names the cause, and a hint. Over MCP it is a result with `isError`.',
       table(['Code', 'Nostr prefix', 'HTTP status', 'Exit code'], refusals),

@@ -20,7 +20,12 @@ export function orThrow<Result>(outcome: Outcome<Result>): Result {
 
 function variablesFor({ relay, owner }: LocalKeys): Record<string, string> {
   const given = Object.entries(process.env).filter(([name]) => name.startsWith('SPROUT_'));
-  return { ...Object.fromEntries(given), SPROUT_OWNER: owner.pubkey, SPROUT_RELAY_KEY: nsecEncode(relay.secret) };
+  return {
+    SPROUT_HOSTS: 'localhost,127.0.0.1,[::1]',
+    ...Object.fromEntries(given),
+    SPROUT_OWNER: owner.pubkey,
+    SPROUT_RELAY_KEY: nsecEncode(relay.secret),
+  };
 }
 
 /** On a port of its own, so that the real one is not ready before the owner's file is there. */

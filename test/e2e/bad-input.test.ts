@@ -16,9 +16,9 @@ beforeAll(async () => {
   socket = await NostrSocket.connect(relay.url, owner.key);
 });
 
-/** The socket still answers, and the channel holds only the event that made it. */
+/** The socket still answers, and the channel holds only what it began with. */
 async function expectNothingStored() {
-  expect(await socket.query({ '#h': [channel.id] })).toMatchObject([{ kind: 9007 }]);
+  expect((await socket.query({ '#h': [channel.id] })).map(({ kind }) => kind).sort()).toEqual([40099, 9007]);
 }
 
 describe('a bad event is refused by name, over the socket and over HTTP', () => {

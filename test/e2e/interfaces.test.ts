@@ -39,7 +39,8 @@ describe.each(INTERFACES)('through %s', (_name, callAs) => {
     expect(await call(bob, 'get_channel', { channel_id })).toEqual({ ...made, role: null });
     expect(await call(bob, 'join_channel', { channel_id })).toEqual({ joined: true, role: 'member' });
     expect(await call(ada, 'join_channel', { channel_id })).toEqual({ joined: true, role: 'owner' });
-    expect((await call(bob, 'list_channels')).channels).toContainEqual({ ...made, role: 'member', member_count: 2 });
+    const listed = (await call(bob, 'list_channels')).channels.find(({ id }) => id === made.id);
+    expect(listed).toMatchObject({ name, description: 'Coffee', role: 'member', member_count: 2, unread_count: 0 });
   });
 
   test('a private channel does not exist until one is added to it', async () => {
@@ -108,7 +109,9 @@ describe.each(INTERFACES)('through %s', (_name, callAs) => {
 
     const page = await call(ada, 'get_channel_history', { channel_id, limit: 2 });
     const rest = await call(ada, 'get_channel_history', { channel_id, limit: 2, cursor: page.next_cursor });
-    expect([...page.messages, ...rest.messages].map(({ seq }) => seq)).toEqual([4, 3, 2]);
+    expect([...page.messages, ...rest.messages].map(({ seq }) => seq)).toEqual(
+      [0, 1, 2].map((back) => first.seq - back),
+    );
     expect(rest.next_cursor).toBeNull();
   });
 

@@ -32,7 +32,8 @@ test('stored and live results of any filters agree with a simple model', async (
     });
   }
   const socket = await reader.nostr();
-  const earlier = await socket.query({});
+  // A notice of membership has an `h` tag, but is not in that channel.
+  const earlier = (await socket.query({})).map((event) => (event.kind === 44100 ? { ...event, tags: [] } : event));
   const start = nowSeconds() - 100;
   const words = ['red', 'green', 'Blue', '', "it's"];
   const eventArbitrary = fc.record({

@@ -21,6 +21,7 @@ async function goIdle(channel) {
 
 test('events that arrive together commit together, and feed the index in one call', async () => {
   const channel = await owner.channel();
+  const { seq: before } = await owner.post(channel, 'Before');
   const feeds = vi.spyOn(Index.prototype, 'apply');
   onTestFinished(() => feeds.mockRestore());
   const events = Array.from({ length: 20 }, (_, n) => message(owner.key, channel.id, `${n}`));
@@ -29,7 +30,7 @@ test('events that arrive together commit together, and feed the index in one cal
     Promise.all(events.map((event) => instance.publish([submissionOf(event, channel)]))),
   );
 
-  expect(published.map(({ receipts }) => receipts[0].seq)).toEqual(events.map((_, n) => n + 2));
+  expect(published.map(({ receipts }) => receipts[0].seq)).toEqual(events.map((_, n) => before + n + 1));
   expect(feeds.mock.calls.map(([{ entries }]) => entries.length)).toEqual([20]);
 });
 
@@ -89,15 +90,16 @@ describe.each([
 
 test('a link replays from any sequence number, a page at a time', async () => {
   const [channel, reader] = [await owner.channel(), await owner.mint()];
+  const { seq: before } = await owner.post(channel, 'Before');
   for (let n = 0; n < 12; n++) await owner.post(channel, `${n}`.padEnd(250_000, '.'));
 
-  const first = await reader.link(channel, 1);
+  const first = await reader.link(channel, before);
   expect(await first.closed).toBe(CloseCode.behind);
   const second = await reader.link(channel, first.frames.at(-1).entries.at(-1).seq);
   await second.take(({ type }) => type === 'live');
 
   const seqs = [...first.frames, ...second.frames].flatMap(({ entries = [] }) => entries.map(({ seq }) => seq));
-  expect(seqs).toEqual(Array.from({ length: 12 }, (_, n) => n + 2));
+  expect(seqs).toEqual(Array.from({ length: 12 }, (_, n) => before + n + 1));
 });
 
 describe('the index', () => {

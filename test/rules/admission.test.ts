@@ -16,10 +16,10 @@ function admit(actor, kind, tags, state = {}) {
   };
   const channel = {
     id: 'channel',
-    state: state && { visibility: 'open', member_count: 3, ...state },
+    state: state && { visibility: 'open', archived_at: null, member_count: 3, ...state },
     roleOf: (pubkey) => roles[pubkey],
-    ownerCount: () => 1,
-    placeOf: (id) => places[id],
+    members: (role) => Object.entries(roles).filter(([, held]) => !role || held === role),
+    holdings: { placeOf: (id) => places[id] },
   };
   return admitToChannel({ event: { kind, tags, content: '' }, actor, now: 1 }, channel);
 }
@@ -40,7 +40,7 @@ describe('adding a member', () => {
     ['an admin cannot demote the owner', ADMIN, OWNER, 'member', refused],
     ['an admin changes a role', ADMIN, MEMBER, 'guest', { roles: [[MEMBER, 'guest']], state: { member_count: 3 } }],
     ['leaving the role out keeps it', OWNER, OWNER, undefined, { redundant: true }],
-    ['the last owner stays one', OWNER, OWNER, 'member', refused],
+    ['the last owner stays one', OWNER, OWNER, 'member', { refused: 'last_owner' }],
     ['a role must exist', OWNER, NEWCOMER, 'king', { refused: 'invalid_input' }],
   ])('%s', (_name, actor, target, role, expected) => {
     expect(admit(actor, 9000, [['p', target], ...(role ? [['role', role]] : [])])).toMatchObject(expected);

@@ -48,7 +48,9 @@ export async function startRelay(env = {}) {
   const stateDir = scratchFolder();
   const launch = async (port) => {
     const args = ['scripts/launch.js', 'start', '--port', port, '--state', stateDir];
-    const running = start(process.execPath, args, { env: { TMPDIR: scratchFolder(), HOME: scratchFolder(), ...env } });
+    const running = start(process.execPath, args, {
+      env: { TMPDIR: scratchFolder(), HOME: scratchFolder(), SPROUT_RATE_LIMITS: 'off', ...env },
+    });
     const [, url] = await running.printed(/ready at (\S+)\n/);
     return { process: running, url };
   };

@@ -1,11 +1,17 @@
+import { invoke, type Operation } from '../../operations/operation.ts';
 import type { Ports } from '../../operations/ports.ts';
 import { getRun, listRuns } from '../../platform/d1/runs.ts';
+import { checkRate } from '../../platform/rate-limit.ts';
 import { RUN_HEADER } from '../../protocol/harness.ts';
-import { refuse } from '../../protocol/refusal.ts';
+import { type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { Call } from '../request-context.ts';
 import { channelPorts } from './channels.ts';
 import { credentialPorts } from './credentials.ts';
+import { filePorts } from './files.ts';
+import { messagePorts } from './messages.ts';
 import { resolveNames } from './names.ts';
+import { peoplePorts } from './people.ts';
+import { workspacePorts } from './workspace.ts';
 import { publishDraft, publishSigned } from './writes.ts';
 
 function runPorts({ env, objects, caller: { identity }, binding }: Call): Ports['runs'] {
@@ -29,7 +35,21 @@ export function portsFor(call: Call): Ports {
     publish: (draft) => publishDraft(call, draft),
     publishSigned: (event) => publishSigned(call, event),
     channels: channelPorts(call),
+    messages: messagePorts(call),
+    people: peoplePorts(call),
+    files: filePorts(call),
+    workspace: workspacePorts(call),
     runs: runPorts(call),
     credentials: credentialPorts(call),
   };
+}
+
+export async function perform(
+  call: Call,
+  operation: Operation,
+  input: object,
+): Promise<Outcome<Record<string, unknown>>> {
+  const limited =
+    operation.signs || operation.unmetered ? undefined : checkRate(call.env, call.caller.identity.pubkey, 'calls');
+  return limited ?? invoke(operation, input, portsFor(call));
 }

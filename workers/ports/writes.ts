@@ -1,33 +1,48 @@
-import { type RoutedEvent, route, verifyAndRoute } from '../../core/rulebook.ts';
+import { allowanceFor, checkKind, verify } from '../../core/rulebook.ts';
+import { addNames } from '../../platform/d1/identities.ts';
 import { dispatchInline } from '../../platform/dispatch.ts';
 import { publish } from '../../platform/publish.ts';
+import { checkRate } from '../../platform/rate-limit.ts';
+import { routeWithLookups } from '../../platform/routing.ts';
 import { settingsOf } from '../../platform/settings.ts';
-import { checkSize, type Draft, nowSeconds, sign } from '../../protocol/event.ts';
+import { checkSize, type Draft, type NostrEvent, nowSeconds, sign } from '../../protocol/event.ts';
+import { Kind } from '../../protocol/kinds.ts';
+import type { Presence } from '../../protocol/profiles.ts';
 import { isRefusal, type Outcome, RELAY_FAULT } from '../../protocol/refusal.ts';
 import { onBehalfOf } from '../../protocol/relay-events.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import type { Call } from '../request-context.ts';
 
-async function submit(call: Call, routed: Outcome<RoutedEvent>): Promise<Outcome<Receipt>> {
-  if (isRefusal(routed)) return routed;
+export async function submit(call: Call, event: NostrEvent): Promise<Outcome<Receipt>> {
   const { env, objects, binding } = call;
-  const { pubkey, type } = call.caller.identity;
+  const { identity } = call.caller;
+  const { pubkey, type } = identity;
+  // A run has one answer, which must not wait behind whatever else its agent wrote.
+  const limited = binding?.answers ? undefined : checkRate(env, pubkey, allowanceFor(event.kind));
+  const routed = limited ?? (await routeWithLookups(call, event, identity));
+  if (isRefusal(routed)) return routed;
   const { receipts, wakes } = await publish(objects, [{ ...routed, writer: { pubkey, type }, binding }]);
   if (wakes.length > 0) call.waitUntil(dispatchInline(env, objects, wakes));
-  return receipts[0] ?? RELAY_FAULT;
+  const [receipt = RELAY_FAULT] = receipts;
+  if (isRefusal(receipt)) return receipt;
+  if (event.kind === Kind.presence)
+    await objects.gateway(0, (gateway) => gateway.notePresence(pubkey, event.content as Presence));
+  await addNames(env, receipt.channel?.participants ?? []);
+  return receipt;
 }
 
-export function publishSigned(call: Call, event: unknown): Promise<Outcome<Receipt>> {
-  return submit(call, verifyAndRoute(event, call.caller.identity, nowSeconds()));
+export async function publishSigned(call: Call, value: unknown): Promise<Outcome<Receipt>> {
+  const event = verify(value, call.caller.identity, nowSeconds());
+  return isRefusal(event) ? event : submit(call, event);
+}
+
+export function signForCaller({ env, caller }: Call, draft: Draft): NostrEvent {
+  return sign(onBehalfOf(draft, caller.identity.pubkey), settingsOf(env).relayKey);
 }
 
 /** A token unseals its caller's own key. A NIP-98 caller's key is not here, so the relay signs on its behalf. */
 export async function publishDraft(call: Call, draft: Draft): Promise<Outcome<Receipt>> {
-  const oversized = checkSize(draft);
-  if (oversized) return oversized;
   const { identity, token } = call.caller;
-  const event = token
-    ? sign(draft, token.key())
-    : sign(onBehalfOf(draft, identity.pubkey), settingsOf(call.env).relayKey);
-  return submit(call, route(event, identity));
+  const refusal = checkSize(draft) ?? checkKind(draft.kind, identity);
+  return refusal ?? submit(call, token ? sign(draft, token.key()) : signForCaller(call, draft));
 }

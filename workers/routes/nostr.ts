@@ -1,5 +1,4 @@
 import { type Context, Hono } from 'hono';
-import { cors } from 'hono/cors';
 import { Objects, upgradeRequest } from '../../platform/objects.ts';
 import { settingsOf } from '../../platform/settings.ts';
 import { LIMITS } from '../../protocol/limits.ts';
@@ -12,14 +11,14 @@ const DESCRIPTION = 'A workspace where people and AI agents work in the same cha
 
 /** NIP-11. */
 function relayInformation(c: Context<AppEnv>): Response {
-  const { relayKey } = settingsOf(c.env);
+  const { relayKey, rates } = settingsOf(c.env);
   const information = {
     name: 'Sprout Edge',
     description: DESCRIPTION,
     // NIP-29 clients take either field for the key that signs a group's state.
     pubkey: relayKey.pubkey,
     self: relayKey.pubkey,
-    supported_nips: [1, 10, 11, 42, 98],
+    supported_nips: [1, 5, 9, 10, 11, 25, 29, 42, 45, 50, 59, 92, 98],
     software: SOFTWARE.name,
     version: SOFTWARE.version,
     limitation: {
@@ -35,9 +34,19 @@ function relayInformation(c: Context<AppEnv>): Response {
       created_at_upper_limit: LIMITS.eventClockSeconds,
       auth_required: true,
       restricted_writes: true,
+      max_file_size: LIMITS.fileBytes,
+      rates_per_minute: rates,
     },
   };
   return c.body(JSON.stringify(information), 200, { 'Content-Type': NIP_11_TYPE });
+}
+
+/** NIP-05. It needs no credential, so it knows only the names that people chose to publish. */
+async function lookUpName(c: Context<AppEnv>): Promise<Response> {
+  const name = c.req.query('name') ?? '';
+  const pubkey = await new Objects(c.env).workspace((workspace) => workspace.holderOfName(name.toLowerCase()));
+  const relay = new URL(c.req.url).origin.replace(/^http/, 'ws');
+  return c.json(pubkey ? { names: { [name]: pubkey }, relays: { [pubkey]: [relay] } } : { names: {}, relays: {} });
 }
 
 function connectToGateway({ env, req }: Context<AppEnv>): Promise<Response> {
@@ -48,7 +57,7 @@ function connectToGateway({ env, req }: Context<AppEnv>): Promise<Response> {
 
 export const nostrRoutes = new Hono<AppEnv>()
   .get('/', (c, next) => (wantsSocket(c) ? connectToGateway(c) : next()))
-  .on(['GET', 'OPTIONS'], ['/', '/info'], cors())
+  .get('/.well-known/nostr.json', lookUpName)
   .get('/info', relayInformation)
   .get('/', (c) => {
     c.header('Vary', 'Accept');

@@ -1,10 +1,11 @@
 import { type Context, Hono } from 'hono';
 import { CATALOGUE } from '../../operations/catalogue.ts';
 import { fromText, inputSchemaOf } from '../../operations/json-schema.ts';
-import { invoke, type Operation } from '../../operations/operation.ts';
+import { openApiDocument } from '../../operations/openapi.ts';
+import { bareListOf, type Operation } from '../../operations/operation.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { isRefusal, type Outcome, parseJson, refuse } from '../../protocol/refusal.ts';
-import { portsFor } from '../ports/ports.ts';
+import { perform } from '../ports/ports.ts';
 import { type AppEnv, authenticated } from '../request-context.ts';
 
 async function readBody({ req }: Context<AppEnv>): Promise<Outcome<{ fields: object }>> {
@@ -16,14 +17,15 @@ async function readBody({ req }: Context<AppEnv>): Promise<Outcome<{ fields: obj
   return refuse('invalid_input', 'malformed request body: it must be a JSON object', 'Correct it and try again');
 }
 
-function respond({ req }: Context<AppEnv>, { list, route }: Operation, output: Record<string, unknown>): Response {
+function respond({ req }: Context<AppEnv>, operation: Operation, output: Record<string, unknown>): Response {
+  const list = bareListOf(operation);
   const headers = new Headers({ 'Cache-Control': 'no-store' });
   if (typeof output.next_cursor === 'string') {
     const next = new URL(req.url);
     next.searchParams.set('cursor', output.next_cursor);
     headers.set('Link', `<${next}>; rel="next"`);
   }
-  return Response.json(list ? output[list] : output, { status: route.status ?? 200, headers });
+  return Response.json(list ? output[list] : output, { status: operation.route.status ?? 200, headers });
 }
 
 async function serve(c: Context<AppEnv>, operation: Operation): Promise<Response> {
@@ -32,12 +34,18 @@ async function serve(c: Context<AppEnv>, operation: Operation): Promise<Response
   const { properties } = inputSchemaOf(operation);
   const query = Object.entries(c.req.query()).map(([name, text]) => [name, fromText(properties[name], text ?? '')]);
   const input = { ...Object.fromEntries(query), ...body.fields, ...c.req.param() };
-  const output = await invoke(operation, input, portsFor(c.var.call));
+  const output = await perform(c.var.call, operation, input);
   return isRefusal(output) ? refusalResponse(output) : respond(c, operation, output);
 }
 
-export const restRoutes = new Hono<AppEnv>();
+let openApi: string | undefined;
+
+export const restRoutes = new Hono<AppEnv>().get('/openapi.json', (c) => {
+  openApi ??= JSON.stringify(openApiDocument());
+  return c.body(openApi, 200, { 'Content-Type': 'application/json' });
+});
 
 for (const operation of CATALOGUE) {
-  restRoutes.on(operation.route.method, operation.route.path, authenticated, (c) => serve(c, operation));
+  const { route, strangersToo } = operation;
+  restRoutes.on(route.method, route.path, authenticated({ strangersToo }), (c) => serve(c, operation));
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { inChannel } from '../../operations/names.ts';
 import { checkStillValid } from '../../platform/authenticate.ts';
 import { upgradeRequest } from '../../platform/objects.ts';
+import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { checkHarnessIdentity, HARNESS_PATH } from '../../protocol/harness.ts';
 import { checkScope } from '../../protocol/identity.ts';
@@ -45,7 +46,7 @@ function socketRoute(open: (call: Call, c: Context<AppEnv>) => Promise<Outcome<R
     if (!wantsSocket(c))
       return refusalResponse(refuse('invalid_input', 'this route is a WebSocket', 'Connect with one'));
     const { call } = c.var;
-    const response = await open(call, c);
+    const response = checkRate(call.env, call.caller.identity.pubkey, 'calls') ?? (await open(call, c));
     if (isRefusal(response)) return refusalResponse(response);
     const revoked = await checkStillValid(call.env, call.caller);
     if (!revoked) return response;
@@ -56,5 +57,5 @@ function socketRoute(open: (call: Call, c: Context<AppEnv>) => Promise<Outcome<R
 }
 
 export const socketRoutes = new Hono<AppEnv>()
-  .get(HARNESS_PATH, authenticated, socketRoute(openHarnessSocket))
-  .get('/api/channels/:channel_id/live', authenticated, socketRoute(openLink));
+  .get(HARNESS_PATH, authenticated(), socketRoute(openHarnessSocket))
+  .get('/api/channels/:channel_id/live', authenticated(), socketRoute(openLink));

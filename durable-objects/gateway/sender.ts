@@ -1,0 +1,84 @@
+import type { RoutedEvent } from '../../core/rulebook.ts';
+import { logFault } from '../../platform/log.ts';
+import type { Writer } from '../../platform/object-apis.ts';
+import { needsLookup, routeAtOnce, routeWithLookups } from '../../platform/routing.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
+import type { Identity } from '../../protocol/identity.ts';
+import { isRefusal, type Outcome, RELAY_FAULT } from '../../protocol/refusal.ts';
+import type { Receipt } from '../../protocol/views.ts';
+import type { Hub } from './hub.ts';
+
+interface Waiting {
+  event: NostrEvent;
+  size: number;
+  acknowledge(receipt: Outcome<Receipt>): void;
+}
+
+/** Sends one socket's verified events on their way, in the order in which they came. */
+export class Sender {
+  readonly #hub: Hub;
+  readonly #identity: Identity;
+  readonly #writer: Writer;
+  readonly #host: string;
+  readonly #waiting: Waiting[] = [];
+  #underWay = 0;
+  #isLookingUp = false;
+
+  constructor(hub: Hub, identity: Identity, host: string) {
+    this.#hub = hub;
+    this.#identity = identity;
+    this.#writer = { pubkey: identity.pubkey, type: identity.type };
+    this.#host = host;
+  }
+
+  get unacknowledged(): number {
+    return this.#waiting.length + this.#underWay;
+  }
+
+  send(waiting: Waiting): void {
+    this.#waiting.push(waiting);
+    this.#advance();
+  }
+
+  /** What has not left yet must not be written after a revocation. */
+  abandon(): void {
+    this.#waiting.length = 0;
+  }
+
+  #advance(): void {
+    for (let next = this.#waiting[0]; next && !this.#isLookingUp; next = this.#waiting[0]) {
+      if (!needsLookup(next.event)) this.#forward(routeAtOnce(next.event, this.#identity.pubkey));
+      // A lookup may be for an event that is still under way, such as a reaction's message.
+      else if (this.#underWay === 0) void this.#lookUp(next.event);
+      else return;
+    }
+  }
+
+  async #lookUp(event: NostrEvent): Promise<void> {
+    const { env, objects, pool } = this.#hub;
+    this.#isLookingUp = true;
+    const routed = await pool
+      .awaitIndexed()
+      .then(() => routeWithLookups({ env, objects, host: this.#host }, event, this.#identity))
+      .catch((error: unknown) => {
+        logFault('routing', error, { kind: event.kind });
+        return RELAY_FAULT;
+      });
+    this.#isLookingUp = false;
+    this.#forward(routed);
+    this.#advance();
+  }
+
+  #forward(routed: Outcome<RoutedEvent>): void {
+    const waiting = this.#waiting.shift();
+    if (isRefusal(routed)) waiting?.acknowledge(routed);
+    if (!waiting || isRefusal(routed)) return;
+    this.#underWay++;
+    const acknowledge = (receipt: Outcome<Receipt>): void => {
+      this.#underWay--;
+      waiting.acknowledge(receipt);
+      this.#advance();
+    };
+    this.#hub.publish({ write: { ...routed, writer: this.#writer }, size: waiting.size, acknowledge });
+  }
+}

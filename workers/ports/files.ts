@@ -1,0 +1,45 @@
+import type { Ports } from '../../operations/ports.ts';
+import { bucketOf, fileView, findReadableFiles, removeFile, storeFile } from '../../platform/files.ts';
+import { checkRate } from '../../platform/rate-limit.ts';
+import { isRefusal, type Outcome, refuse, unknownFile } from '../../protocol/refusal.ts';
+import type { FileView } from '../../protocol/views.ts';
+import type { Call } from '../request-context.ts';
+
+export interface OpenFile {
+  file: FileView;
+  /** Null if the file has just been deleted. */
+  read(range?: R2Range): Promise<R2ObjectBody | null>;
+}
+
+export async function openFile({ env, objects, caller, origin }: Call, sha256: string): Promise<Outcome<OpenFile>> {
+  const bucket = bucketOf(env);
+  if (isRefusal(bucket)) return bucket;
+  const stored = (await findReadableFiles(env, objects, caller.identity, [sha256])).get(sha256);
+  if (!stored) return unknownFile(sha256);
+  return { file: fileView(stored, origin), read: (range) => bucket.get(stored.object, { range }) };
+}
+
+export function filePorts(call: Call): Ports['files'] {
+  const { env, origin } = call;
+  const { pubkey } = call.caller.identity;
+  return {
+    async store(upload) {
+      const stored = checkRate(env, pubkey, 'messages') ?? (await storeFile(env, pubkey, upload));
+      return isRefusal(stored) ? stored : fileView(stored, origin);
+    },
+    async read(sha256, offset, wanted) {
+      const opened = await openFile(call, sha256);
+      if (isRefusal(opened)) return opened;
+      const { file } = opened;
+      const length = Math.min(wanted, file.size - offset);
+      if (length < 0)
+        return refuse('invalid_input', `the offset is past the file's ${file.size} bytes`, 'Use next_offset');
+      const bytes = length === 0 ? new Uint8Array() : await (await opened.read({ offset, length }))?.bytes();
+      return bytes ? { file, bytes } : unknownFile(sha256);
+    },
+    async remove(sha256) {
+      if (await removeFile(env, pubkey, sha256)) return { deleted: true };
+      return refuse('not_found', 'file not found among your own uploads', 'Only its uploader can delete a file');
+    },
+  };
+}

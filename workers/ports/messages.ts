@@ -1,0 +1,55 @@
+import type { Ports } from '../../operations/ports.ts';
+import { addNames } from '../../platform/d1/identities.ts';
+import { readSearch } from '../../platform/stored-events.ts';
+import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
+import type { MessageView } from '../../protocol/views.ts';
+import type { Call } from '../request-context.ts';
+
+export function messagePorts({ env, objects, caller }: Call): Ports['messages'] {
+  const reader = caller.identity.pubkey;
+
+  /** Gives the messages in a result their authors' handles. */
+  async function named<Result>(
+    reading: Promise<Result>,
+    messagesOf: (result: Exclude<Result, Outcome<never>>) => MessageView[],
+  ): Promise<Result> {
+    const result = await reading;
+    if (!isRefusal(result)) await addNames(env, messagesOf(result as Exclude<Result, Outcome<never>>));
+    return result;
+  }
+
+  return {
+    history: (channelId, request) =>
+      named(
+        objects.channel(channelId, (channel) => channel.history(reader, request)),
+        ({ items }) => items,
+      ),
+    thread: (channelId, request) =>
+      named(
+        objects.channel(channelId, (channel) => channel.thread(reader, request)),
+        ({ root, replies }) => [root, ...replies],
+      ),
+    pins: (channelId) =>
+      named(
+        objects.channel(channelId, (channel) => channel.pins(reader)),
+        (pins) => pins,
+      ),
+    reactions: (eventId) => objects.index((index) => index.reactions(eventId, reader)),
+    async event(eventId) {
+      const json = await objects.index((index) => index.event(eventId, reader));
+      return json === undefined ? undefined : JSON.parse(json);
+    },
+    feed: (request) =>
+      named(
+        objects.index((index) => index.feed(reader, request)),
+        (feed) => Object.values(feed).flatMap(({ items }) => items),
+      ),
+    async search(query, request) {
+      const search = await readSearch(env, query, reader);
+      return named(
+        objects.index((index) => index.search(search, reader, request)),
+        ({ hits }) => hits,
+      );
+    },
+  };
+}
