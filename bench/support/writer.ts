@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { schnorr } from '@noble/curves/secp256k1.js';
+import { bytesToNumberBE, hexToBytes } from '@noble/curves/utils.js';
+import { getEventHash } from 'nostr-tools/pure';
+import { WebSocket } from 'ws';
+import { type Draft, type NostrEvent, nowSeconds } from '../../protocol/event.ts';
+import { type KeyPair, newKeyPair } from '../../protocol/keys.ts';
+import { Kind } from '../../protocol/kinds.ts';
+
+const { Point, utils } = schnorr;
+
+/** BIP-340 takes the one of a secret and its negation whose point has an even y. */
+function scalarOf({ secret }: KeyPair): bigint {
+  const scalar = bytesToNumberBE(secret);
+  return Point.BASE.multiply(scalar).toAffine().y % 2n === 0n ? scalar : Point.Fn.neg(scalar);
+}
+
+/**
+ * Makes valid signatures with no curve arithmetic, by using one nonce for them all.
+ * Any two of them give the key away, so this is only for keys that a benchmark has made for itself.
+ */
+function throwawaySigner(key: KeyPair): (draft: Draft) => NostrEvent {
+  const nonce = newKeyPair();
+  const [secret, nonceSecret] = [scalarOf(key), scalarOf(nonce)];
+  return (draft) => {
+    const event = { created_at: nowSeconds(), ...draft, pubkey: key.pubkey };
+    const id = getEventHash(event);
+    const challenge = utils.taggedHash('BIP0340/challenge', hexToBytes(nonce.pubkey + key.pubkey + id));
+    const proof = Point.Fn.create(nonceSecret + bytesToNumberBE(challenge) * secret);
+    return { ...event, id, sig: nonce.pubkey + proof.toString(16).padStart(64, '0') };
+  };
+}
+
+export interface Writer {
+  /** Gives the event's id once it is acknowledged, and throws if it is refused. */
+  publish(draft: Draft): Promise<string>;
+  close(): void;
+}
+
+/** A Nostr socket on which a throwaway key publishes. */
+export async function openWriter(url: string, key: KeyPair): Promise<Writer> {
+  const sign = throwawaySigner(key);
+  const socket = new WebSocket(url, { perMessageDeflate: false });
+  const waiting = new Map<string, PromiseWithResolvers<string>>();
+  const send = (type: string, draft: Draft): Promise<string> => {
+    const event = sign(draft);
+    const answer = Promise.withResolvers<string>();
+    waiting.set(event.id, answer);
+    socket.send(JSON.stringify([type, event]));
+    return answer.promise;
+  };
+  const [, challenge] = JSON.parse(String(await once(socket, 'message').then(([data]) => data)));
+  socket.on('message', (data) => {
+    const [, id, accepted, reason] = JSON.parse(String(data));
+    if (accepted) waiting.get(id)?.resolve(id);
+    else waiting.get(id)?.reject(new Error(reason));
+    waiting.delete(id);
+  });
+  socket.on('close', (code) => {
+    for (const { reject } of waiting.values()) reject(new Error(`the socket closed with ${code}`));
+  });
+  const tags = Object.entries({ relay: url, challenge });
+  await send('AUTH', { kind: Kind.socketAuth, tags, content: '' });
+  return { publish: (draft) => send('EVENT', draft), close: () => socket.terminate() };
+}
