@@ -29,6 +29,16 @@ function catchUpText(channel: string | undefined): string {
   return `Call ${source}, and tell me briefly what was decided, what is open, and what is asked of me.`;
 }
 
+/** A name that was typed into the template may hold a `%` of its own. */
+function channelIn(uri: string): string {
+  const written = uri.slice(CANVAS_URI.length);
+  try {
+    return decodeURIComponent(written);
+  } catch {
+    return written;
+  }
+}
+
 export function serveExtras(server: Server, call: CallOperation): void {
   async function read<Name extends OperationName>(name: Name, input: InputOf<Name>): Promise<OutputOf<Name>> {
     const output = await call(findOperation(name), input);
@@ -51,7 +61,7 @@ export function serveExtras(server: Server, call: CallOperation): void {
   server.setRequestHandler(ReadResourceRequestSchema, async ({ params: { uri } }) => {
     if (!uri.startsWith(CANVAS_URI))
       throw new McpError(ErrorCode.InvalidParams, `a resource starts with ${CANVAS_URI}`);
-    const { content } = await read('get_canvas', { channel_id: decodeURIComponent(uri.slice(CANVAS_URI.length)) });
+    const { content } = await read('get_canvas', { channel_id: channelIn(uri) });
     return { contents: [{ uri, mimeType: 'text/markdown', text: content ?? '' }] };
   });
   server.setRequestHandler(ListPromptsRequestSchema, () => ({ prompts: [CATCH_UP] }));

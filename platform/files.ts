@@ -5,7 +5,7 @@ import type { Upload } from '../operations/ports.ts';
 import { checkFileSize } from '../protocol/attachments.ts';
 import { nowSeconds } from '../protocol/event.ts';
 import type { Identity } from '../protocol/identity.ts';
-import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
+import { isRefusal, type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
 import type { FileView } from '../protocol/views.ts';
 import { amongList, withDatabase } from './d1/database.ts';
 import { files } from './d1/schema.ts';
@@ -78,14 +78,15 @@ export async function storeFile(env: Env, uploader: string, upload: Upload): Pro
   return stored;
 }
 
-/** Tells whether the uploader had that file. */
-export async function removeFile(env: Env, uploader: string, sha256: string): Promise<boolean> {
+export async function removeFile(env: Env, uploader: string, sha256: string): Promise<Refusal | undefined> {
+  const bucket = bucketOf(env);
+  if (isRefusal(bucket)) return bucket;
   const [file] = await withDatabase(env, (db) => db.select().from(files).where(isUploadOf(uploader, sha256)));
-  if (!file) return false;
+  if (!file) return refuse('not_found', 'file not found among your own uploads', 'Only its uploader can delete a file');
   // The bytes go first, so that a failure leaves something to try again with.
-  await env.FILES?.delete(file.object);
+  await bucket.delete(file.object);
   await withDatabase(env, (db) => db.delete(files).where(isUploadOf(uploader, sha256)));
-  return true;
+  return undefined;
 }
 
 /** A file can be read by its uploader, and by those who can read a message that carries it. */

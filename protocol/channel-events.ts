@@ -65,7 +65,9 @@ function checkNoExpiry(event: NostrEvent): Refusal | undefined {
 }
 
 export function parseChannelSettings(event: NostrEvent): Outcome<ChannelSettings> {
-  const settings = { ...readSettings(event), channel_type: tagValue(event, 'channel_type') };
+  // NIP-29 clients create a group bare, and name it with their next event.
+  const name = tagValue(event, 'name') ?? tagValue(event, 'h');
+  const settings = { ...readSettings(event), name, channel_type: tagValue(event, 'channel_type') };
   return checkNoExpiry(event) ?? parseWith(channelSettingsSchema, settings, 'channel');
 }
 

@@ -37,9 +37,6 @@ export function filePorts(call: Call): Ports['files'] {
       const bytes = length === 0 ? new Uint8Array() : await (await opened.read({ offset, length }))?.bytes();
       return bytes ? { file, bytes } : unknownFile(sha256);
     },
-    async remove(sha256) {
-      if (await removeFile(env, pubkey, sha256)) return { deleted: true };
-      return refuse('not_found', 'file not found among your own uploads', 'Only its uploader can delete a file');
-    },
+    remove: async (sha256) => (await removeFile(env, pubkey, sha256)) ?? { deleted: true },
   };
 }

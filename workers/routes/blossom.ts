@@ -6,7 +6,7 @@ import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { checkFileSize } from '../../protocol/attachments.ts';
 import { tagValues } from '../../protocol/event.ts';
-import { checkScope } from '../../protocol/identity.ts';
+import { checkScope, type Scope } from '../../protocol/identity.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { isRefusal, type Outcome, parseWith, type Refusal, refuse, unknownFile } from '../../protocol/refusal.ts';
 import type { FileView } from '../../protocol/views.ts';
@@ -25,7 +25,11 @@ function signedHashes({ proof }: Call): string[] {
   return proof ? tagValues(proof, proof.kind === Kind.blossomAuth ? 'x' : 'payload') : [];
 }
 
-function namedHash({ req, var: { call } }: Context<AppEnv>): Outcome<string> {
+/** The hash in the path, if the caller may ask about it. */
+function namedHash({ req, var: { call } }: Context<AppEnv>, scope: Scope): Outcome<string> {
+  const { identity } = call.caller;
+  const refusal = checkScope(identity, scope) ?? checkRate(call.env, identity.pubkey, 'calls');
+  if (refusal) return refusal;
   const sha256 = req.param('file')?.slice(0, 64) ?? '';
   const signed = call.proof?.kind === Kind.blossomAuth ? signedHashes(call) : undefined;
   // An event that names no file serves for reading any, but never for deleting.
@@ -76,13 +80,13 @@ function headersOf({ type, name }: FileView): Headers {
 
 async function download(c: Context<AppEnv>): Promise<Outcome<Response>> {
   const { call } = c.var;
-  const { identity } = call.caller;
-  const sha256 = checkScope(identity, 'files:read') ?? checkRate(call.env, identity.pubkey, 'calls') ?? namedHash(c);
+  const sha256 = namedHash(c, 'files:read');
   const opened = isRefusal(sha256) ? sha256 : await openFile(call, sha256);
   if (isRefusal(opened)) return opened;
   const { size } = opened.file;
   const headers = headersOf(opened.file);
-  const { code, ranges } = parseRange(size, c.req.header('Range') ?? '');
+  // RFC 9110: a range in any other unit is ignored.
+  const { code, ranges } = parseRange(size, /^bytes=.*/i.exec(c.req.header('Range') ?? '')?.[0] ?? '');
   if (code === UNSATISFIABLE && ranges.length === 0)
     return new Response(null, { status: 416, headers: { 'Content-Range': `bytes */${size}` } });
   const range = code === 0 && ranges.length === 1 ? ranges[0] : undefined;
@@ -96,7 +100,7 @@ async function download(c: Context<AppEnv>): Promise<Outcome<Response>> {
 }
 
 async function remove(c: Context<AppEnv>): Promise<Outcome<Response>> {
-  const sha256 = checkScope(c.var.call.caller.identity, 'files:write') ?? namedHash(c);
+  const sha256 = namedHash(c, 'files:write');
   const removed = isRefusal(sha256) ? sha256 : await filePorts(c.var.call).remove(sha256);
   return isRefusal(removed) ? removed : Response.json(removed);
 }
