@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { findOperation } from '../../operations/catalogue.ts';
-import { INTERFACES } from '../support/interfaces.ts';
+import { INTERFACES, refused } from '../support/interfaces.ts';
 import { startRelay, unique } from '../support/relay.ts';
 
 let owner;
@@ -9,16 +8,8 @@ beforeAll(async () => {
   ({ owner } = await startRelay());
 });
 
-const refused = (text) => ({ refusal: expect.stringContaining(text) });
-
-describe.each(INTERFACES)('through %s', (_name, callAs) => {
+describe.each(INTERFACES)('through %s', (_name, call) => {
   let ada, bob, bot;
-
-  async function call(member, name, input = {}) {
-    const output = await callAs(member, name, input);
-    if (!output.refusal) expect(findOperation(name).output.parse(output)).toEqual(output);
-    return output;
-  }
 
   beforeAll(async () => {
     [ada, bob] = [await owner.mint({ person: true }), await owner.mint({ person: true })];

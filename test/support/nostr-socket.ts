@@ -100,3 +100,9 @@ export class NostrSocket extends Frames {
     return stored;
   }
 }
+
+/** One socket for each member, opened when it is first needed. */
+export function socketOf(member) {
+  member.connecting ??= NostrSocket.connect(member.url, member.key);
+  return member.connecting;
+}
