@@ -86,7 +86,7 @@ export const sendReply = signedOperation({
   input: postInput.omit({ kind: true }).extend({ parent_event_id: eventIdField }),
   output: receiptSchema,
   scope: 'messages:write',
-  route: { method: 'POST', path: '/channels/:channel_id/threads/:parent_event_id' },
+  route: { method: 'POST', path: '/channels/:channel_id/messages/:parent_event_id/replies' },
   positional: ['channel_id', 'parent_event_id', 'content'],
   handler: post,
 });

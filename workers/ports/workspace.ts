@@ -45,8 +45,10 @@ export function workspacePorts({ env, caller: { identity: caller }, origin }: Ca
       const invite = await findUsableInvite(env, code);
       if (invite) await redeemInvite(env, invite, caller.pubkey, name);
       const member = await findMember(env, caller.pubkey);
-      if (member) return member === 'removed' ? REMOVED : member;
-      return (await findUsableInvite(env, code)) ? handleTaken(name) : UNUSABLE;
+      if (!member) return (await findUsableInvite(env, code)) ? handleTaken(name) : UNUSABLE;
+      if (member === 'removed') return REMOVED;
+      if (member.type === 'person') return member;
+      return refuse('conflict', `this key is a member already, as the agent @${member.name}`, 'Join with a new key');
     },
   };
 }
