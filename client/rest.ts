@@ -14,11 +14,14 @@ type Fields = Record<string, unknown>;
 
 const TIMEOUT_MS = 60_000;
 
+/** A URL takes "." and ".." as steps to another route, even if escaped. The relay trims the space off again. */
+const pathSegment = (value: string): string => encodeURIComponent(/^\.\.?$/.test(value) ? ` ${value}` : value);
+
 function encodeRequest(relay: Relay, { route }: Operation, input: Fields): { url: string; body?: string } {
   const rest = { ...input };
   const path = route.path.replace(/:(\w+)/g, (_segment, name: string) => {
     delete rest[name];
-    return encodeURIComponent(String(input[name]));
+    return pathSegment(String(input[name]));
   });
   const url = new URL(`${relay.url}/api${path}`);
   if (route.method === 'POST' || route.method === 'PUT') return { url: url.href, body: JSON.stringify(rest) };

@@ -57,6 +57,9 @@ async function receiptFor(member, event, reason) {
   return { ...receipt, duplicate: reason.startsWith('duplicate:') || reason.includes('"created":false') };
 }
 
+/** A reason is "prefix: message. Hint." */
+const messageIn = (reason) => reason.slice(reason.indexOf(': ') + 2, reason.lastIndexOf('. '));
+
 /** Writes go over the socket as signed events. */
 async function nostr(member, name, input) {
   const operation = findOperation(name);
@@ -70,7 +73,7 @@ async function nostr(member, name, input) {
     async publish(draft) {
       const event = sign(draft, member.key);
       const { ok, reason } = await socket.publish(event);
-      return ok ? receiptFor(member, event, reason) : { refused: true, message: reason };
+      return ok ? receiptFor(member, event, reason) : { refused: true, message: messageIn(reason) };
     },
   };
   return shown(await operation.handler(parsed, ports));
