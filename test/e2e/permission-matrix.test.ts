@@ -39,6 +39,7 @@ const actions = ({ own, theirs }) => [
   ['archive', MANAGERS, 'archive_channel', {}],
   ['unarchive', MANAGERS, 'unarchive_channel', {}, { archived: true }],
   ['join', READERS, 'join_channel', {}, { stores: false }],
+  ['leave', READERS, 'leave_channel', {}],
   ['delete the channel', OWNERS, 'delete_channel', {}],
 ];
 
@@ -87,6 +88,9 @@ describe.each(OUTSIDE_INTERFACES)('through %s', (_name, call) => {
         if (archived) await founder.client.call('archive_channel', { channel_id });
         verdicts[action] = await verdictOn(call, channel_id, operation, input, stores);
         if (archived) await founder.client.call('unarchive_channel', { channel_id });
+        if (action === 'leave' && role !== 'outsider') {
+          await founder.call('add_channel_member', { channel_id, ...person(actor, role) });
+        }
         expected[action] = allowed.includes(role) ? 'allowed' : 'forbidden';
         if (role === 'outsider' && visibility === 'private') expected[action] = 'hidden';
       }
@@ -99,7 +103,7 @@ describe.each(OUTSIDE_INTERFACES)('through %s', (_name, call) => {
     await founder.call('archive_channel', { channel_id: channel.channel_id });
     const [verdicts, expected] = [{}, {}];
     for (const [action, , operation, input, { stores = true } = {}] of actions(channel)) {
-      if (action.includes('archive')) continue;
+      if (['archive', 'unarchive', 'leave'].includes(action)) continue;
       verdicts[action] = await verdictOn(call, channel.channel_id, operation, input, stores);
       expected[action] = /^(read|remove|delete the channel)/.test(action) ? 'allowed' : 'archived';
     }
