@@ -113,6 +113,7 @@ export interface ChannelApi extends LogApi, StoreApi {
 export type ProfileFields = Pick<ProfileView, 'display_name' | 'avatar_url' | 'about' | 'nip05_handle'>;
 
 export interface WorkspaceApi extends LogApi {
+  head(): number;
   relay(relayed: Relayed): void;
   notify(notices: MembershipNotice[]): Promise<void>;
   profiles(pubkeys: string[]): Map<string, ProfileFields>;

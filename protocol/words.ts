@@ -12,6 +12,9 @@ const WORD = new RegExp(
 const OPTIONAL_MARKS =
   /\p{Cf}|\p{Variation_Selector}|\u0640|(?<=[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Hebrew}\p{sc=Arabic}\u0640\d])\p{M}+/gu;
 
+// These decompose into letters, which would join the word beside them.
+const SPELLED_SIGNS = /[™℠№℡℃℉]/g;
+
 // Letters that Unicode does not decompose.
 const PLAIN_FORMS: Record<string, string> = { ς: 'σ', ß: 'ss', ø: 'o', ł: 'l', đ: 'd', ħ: 'h', æ: 'ae', œ: 'oe' };
 const UNDECOMPOSED = new RegExp(`[${Object.keys(PLAIN_FORMS).join('')}]`, 'g');
@@ -20,6 +23,7 @@ const UNDECOMPOSED = new RegExp(`[${Object.keys(PLAIN_FORMS).join('')}]`, 'g');
 export function wordsOf(text: string): string[] {
   if (/^\p{ASCII}*$/u.test(text)) return text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
   const folded = text
+    .replace(SPELLED_SIGNS, ' $& ')
     .normalize('NFKD')
     .replace(OPTIONAL_MARKS, '')
     .toUpperCase()

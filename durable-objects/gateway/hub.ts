@@ -84,11 +84,16 @@ export class Hub {
     if (shutOut.length === 0) return;
     // So that the notice of removal comes first.
     await this.objects.channel(link.log, (channel) => channel.awaitFollowers());
-    for (const subscription of shutOut) {
-      const probes = subscription.filters.map((filter) => ({ ...filter, limit: 0 }));
-      const probed = await storeOf(this.objects, probes).read((stub) => stub.query(probes, subscription.reader));
-      if (isRefusal(probed)) subscription.revoke();
-    }
+    await this.pool.workspace.reached(await this.objects.workspace((workspace) => workspace.head()));
+    for (const subscription of shutOut) if (!(await this.#hasChannelLeft(subscription))) subscription.revoke();
+  }
+
+  /** What the links have said comes first, because the index may not have heard of a removal yet. */
+  async #hasChannelLeft({ channels: named = new Set(), shutOutOf, reader }: Subscription): Promise<boolean> {
+    const channels = new Set([...named].filter((channelId) => !shutOutOf.has(channelId)));
+    if (channels.size === 0) return false;
+    const probe = [{ channels, tags: [], limit: 0 }];
+    return !isRefusal(await storeOf(this.objects, probe).read((stub) => stub.query(probe, reader)));
   }
 
   #close(): void {

@@ -19,7 +19,7 @@ interface Source {
 
 /** Gives the document's number. An edited message keeps the one that it had. */
 export function addDocument(sql: SqlStorage, { pos, actor, kind, text }: Source, number: number | null = null): number {
-  const marks = [logWord(Math.floor(pos / SPAN)), isMessageKind(kind) ? authorWord(actor) : NOT_A_MESSAGE];
+  const marks = [logWord(Math.floor(pos / SPAN)), authorWord(actor), ...(isMessageKind(kind) ? [] : [NOT_A_MESSAGE])];
   const words = spaced([...wordsOf(text), ...marks]);
   const { arrival } = sql
     .exec<{ arrival: number }>('INSERT INTO documents VALUES (?, ?, ?) RETURNING arrival', number, pos, words)

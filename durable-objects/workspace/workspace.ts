@@ -52,6 +52,10 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     return this.#journal.awaitIndexed();
   }
 
+  head(): number {
+    return this.#journal.log.head;
+  }
+
   announce(channelId: string, after: number): void {
     this.#directory.activate(channelId, after);
     this.#journal.links.tellGateways({ type: 'active', channels: [[channelId, after]] });

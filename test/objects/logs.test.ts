@@ -4,20 +4,14 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { CloseCode } from '../../protocol/link.ts';
 import { Index, Workspace } from '../../workers/index.ts';
 import { message } from '../support/nostr-socket.ts';
-import { breakMethod, channelStub, owner, rowsOf } from '../support/workerd.ts';
+import { breakMethod, channelStub, goIdle, indexStub, owner, rowsOf, workspaceStub } from '../support/workerd.ts';
 
-const workspace = () => env.WORKSPACE.getByName('workspace');
 const contents = (events) => events.map(({ content }) => content);
 const submissionOf = (event, { id }) => ({ event, log: id, writer: { pubkey: event.pubkey, type: 'person' } });
 
 /** Resets an object as a deploy or a crash would. */
 const reset = (stub) =>
   runInDurableObject(stub, (_instance, state) => state.abort('reset by the test')).catch(() => {});
-
-async function goIdle(channel) {
-  while (await runDurableObjectAlarm(channelStub(channel)));
-  expect(await rowsOf(workspace(), `SELECT * FROM active_channels WHERE id = '${channel.id}'`)).toEqual([]);
-}
 
 test('events that arrive together commit together, and feed the index in one call', async () => {
   const channel = await owner.channel();
@@ -112,7 +106,7 @@ describe('the index', () => {
 
     await runDurableObjectAlarm(channelStub(channel));
 
-    expect(await rowsOf(env.INDEX.getByName('index'), `SELECT 1 FROM events WHERE id = '${event_id}'`)).toHaveLength(1);
+    expect(await rowsOf(indexStub(), `SELECT 1 FROM events WHERE id = '${event_id}'`)).toHaveLength(1);
   });
 
   test('is fed again from the start by a log that finds it empty', async () => {
@@ -120,8 +114,8 @@ describe('the index', () => {
     const channel = await owner.channel({ visibility: 'private' });
     await owner.call('add_channel_member', { channel_id: channel.id, pubkey: member.pubkey });
     const before = await owner.post(channel, 'Before');
-    await runInDurableObject(env.INDEX.getByName('index'), (_instance, { storage }) => storage.deleteAll());
-    await evictDurableObject(env.INDEX.getByName('index'));
+    await runInDurableObject(indexStub(), (_instance, { storage }) => storage.deleteAll());
+    await evictDurableObject(indexStub());
 
     await owner.post(channel, 'After');
 
@@ -132,13 +126,13 @@ describe('the index', () => {
 
 test('a gateway that loses its link to the workspace closes its clients, and serves the next', async () => {
   const socket = await owner.nostr();
-  await reset(workspace());
+  await reset(workspaceStub());
   expect(await socket.closed).toBe(CloseCode.restart);
   expect(await (await owner.nostr()).query({ ids: ['0'.repeat(64)] })).toEqual([]);
 });
 
 test('a gateway lets go of its links with its last client, so that it can sleep', async () => {
-  const links = () => runInDurableObject(workspace(), (_instance, state) => state.getWebSockets().length);
+  const links = () => runInDurableObject(workspaceStub(), (_instance, state) => state.getWebSockets().length);
   const socket = await owner.nostr();
   expect(await links()).toBeGreaterThan(0);
   socket.socket.close();

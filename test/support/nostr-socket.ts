@@ -93,6 +93,14 @@ export class NostrSocket extends Frames {
     };
   }
 
+  /** NIP-45's count, or the reason for refusing it. */
+  async count(filters) {
+    const id = `count-${++this.#serial}`;
+    this.send(['COUNT', id, ...[filters].flat()]);
+    const [, , answer] = await this.take(([, subscription]) => subscription === id);
+    return answer.count ?? answer;
+  }
+
   async query(filters) {
     const { id, refusal, stored } = await this.subscribe(filters);
     this.send(['CLOSE', id]);

@@ -1,6 +1,6 @@
 import { runDurableObjectAlarm, runInDurableObject } from 'cloudflare:test';
 import { env, exports } from 'cloudflare:workers';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { SproutClient } from '../../client/client.ts';
 import { HARNESS_PATH } from '../../protocol/harness.ts';
 import { parseSecretKey } from '../../protocol/keys.ts';
@@ -39,6 +39,12 @@ function memberOf(identity, credential) {
       if (isRefusal(outcome)) throw new Error(`refused (${outcome.refused}): ${outcome.message}`);
       return outcome;
     },
+    /** The status and the body of a POST to Buzz's bridge. */
+    async bridge(path, body) {
+      const response = await fetch(ORIGIN + path, { method: 'POST', headers, body: JSON.stringify(body) });
+      return { status: response.status, body: await response.json() };
+    },
+    withToken: (token) => memberOf({ ...identity, token }, { token }),
     async mint(options) {
       const minted = await member.call('mint_token', { name: crypto.randomUUID(), ...options });
       return memberOf(minted, { token: minted.token });
@@ -71,10 +77,17 @@ const ownerKey = parseSecretKey(env.OWNER_SECRET);
 export const owner = memberOf({ pubkey: ownerKey.pubkey, nsec: env.OWNER_SECRET }, { key: ownerKey });
 
 export const channelStub = ({ id }) => env.CHANNEL.getByName(id);
+export const workspaceStub = () => env.WORKSPACE.getByName('workspace');
+export const indexStub = () => env.INDEX.getByName('index');
 export const agentStub = ({ pubkey }) => env.AGENT.getByName(pubkey);
 
 export const rowsOf = (stub, query) =>
   runInDurableObject(stub, (_instance, { storage }) => storage.sql.exec(query).toArray());
+
+export async function goIdle(channel) {
+  while (await runDurableObjectAlarm(channelStub(channel)));
+  expect(await rowsOf(workspaceStub(), `SELECT * FROM active_channels WHERE id = '${channel.id}'`)).toEqual([]);
+}
 
 /** Makes a method of one class of object throw, until the returned function or the test's end mends it. */
 export function breakMethod(objectClass, method) {
