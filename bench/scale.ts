@@ -11,17 +11,17 @@ const SIZES = [10_000, 100_000];
 const HIGHEST_RATIO = 2;
 const ROUNDS = 101;
 
-/** A path to get, or a path and a body to post. */
-type Read = (filled: Filled) => [path: string, body?: object];
+/** A path to get, or a path and a body to post. Without a token, the member of every channel asks. */
+type Read = (filled: Filled) => { path: string; body?: object; token?: string };
 
-const search = (q: string): ReturnType<Read> => [`/api/search?${new URLSearchParams({ q })}`];
+const search = (q: string): ReturnType<Read> => ({ path: `/api/search?${new URLSearchParams({ q })}` });
 const [common, nextCommon, middling, rare] = [0, 1, 400, 8000].map(wordOfRank) as [string, string, string, string];
 
 const READS: Record<string, Read> = {
-  'history page': ({ busiestChannel }) => [`/api/channels/${busiestChannel}/messages?with_threads=true`],
-  thread: ({ busiestChannel, thread }) => [`/api/channels/${busiestChannel}/threads/${thread}`],
-  feed: () => ['/api/feed'],
-  'channels, with unread counts': () => ['/api/channels'],
+  'history page': ({ busiestChannel }) => ({ path: `/api/channels/${busiestChannel}/messages?with_threads=true` }),
+  thread: ({ busiestChannel, thread }) => ({ path: `/api/channels/${busiestChannel}/threads/${thread}` }),
+  feed: () => ({ path: '/api/feed' }),
+  'channels, with unread counts': () => ({ path: '/api/channels?limit=200' }),
   'search: a rare word': () => search(rare),
   'search: a middling word': () => search(middling),
   'search: the commonest word': () => search(common),
@@ -29,8 +29,11 @@ const READS: Record<string, Read> = {
   'search: a prefix': () => search(`${wordOfRank(40)}*`),
   'search: in a busy channel': ({ busiestChannel }) => search(`${common} in:${busiestChannel}`),
   'search: in a quiet channel': ({ quietChannel }) => search(`${common} in:${quietChannel}`),
-  'filter: #p': ({ reader }) => ['/query', [{ '#p': [reader.pubkey], limit: 20 }]],
-  'filter: #e': ({ thread }) => ['/query', [{ '#e': [thread], limit: 20 }]],
+  'search: one letter as a prefix': () => search(`${common[0]}*`),
+  "a guest's feed": ({ guest }) => ({ path: '/api/feed', token: guest.token }),
+  "a guest's search": ({ guest }) => ({ ...search(common), token: guest.token }),
+  'filter: #p': ({ reader }) => ({ path: '/query', body: [{ '#p': [reader.pubkey], limit: 20 }] }),
+  'filter: #e': ({ thread }) => ({ path: '/query', body: [{ '#e': [thread], limit: 20 }] }),
 };
 
 /** A folder without the note of a finished fill holds one that was cut short. */
@@ -45,8 +48,8 @@ async function ensureFilled(folder: string, messages: number): Promise<Filled> {
 }
 
 function request({ url }: LocalRelay, filled: Filled, read: Read): () => Promise<void> {
-  const [path, body] = read(filled);
-  const headers = { Authorization: `Bearer ${filled.reader.token}` };
+  const { path, body, token = filled.reader.token } = read(filled);
+  const headers = { Authorization: `Bearer ${token}` };
   return async () => {
     const response = await fetch(url + path, { headers, ...(body && { method: 'POST', body: JSON.stringify(body) }) });
     const text = await response.text();

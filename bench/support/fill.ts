@@ -17,6 +17,8 @@ const SHARES = { replies: 0.3, mentions: 0.05, reactions: 0.1 };
 export interface Filled {
   /** A member of every channel, who has read none. */
   reader: { pubkey: string; token: string };
+  /** A member of the quiet channel alone. */
+  guest: { pubkey: string; token: string };
   busiestChannel: string;
   quietChannel: string;
   /** The root of a thread in the busiest channel, of the same length whatever the workspace's size. */
@@ -63,19 +65,20 @@ async function burst(cast: Cast, channel: Channel, length: number): Promise<void
 export async function fillWorkspace({ url, owner }: LocalRelay, messages: number): Promise<Filled> {
   const client = new SproutClient({ url, credential: { token: owner.token } });
   const mint = async (name: string, person: boolean) => orThrow(await client.call('mint_token', { name, person }));
-  const reader = await mint('reader', true);
+  const [reader, guest] = [await mint('reader', true), await mint('guest', true)];
   const authors = await Promise.all(Array.from({ length: PEOPLE + 1 }, (_, n) => mint(`author-${n}`, n < PEOPLE)));
   const pubkeys = [reader, ...authors].map(({ pubkey }) => pubkey);
   const channels: Channel[] = [];
   for (let n = 0; n < CHANNELS; n++) {
-    const settings = { name: `channel-${n}`, visibility: n % 4 === 3 ? 'private' : 'open' } as const;
-    const { id } = orThrow(await client.call('create_channel', settings));
+    // Private, because that is the dearer kind to check access to.
+    const { id } = orThrow(await client.call('create_channel', { name: `channel-${n}`, visibility: 'private' }));
     orThrow(await client.call('add_channel_member', { channel_id: id, pubkeys }));
     channels.push({ id, roots: [] });
   }
   const writers = await Promise.all(authors.map(({ nsec }) => openWriter(url, parseSecretKey(nsec) as KeyPair)));
   const cast = { writers, people: pubkeys.slice(0, -1), chatter: new Chatter() };
   const [busiest, quiet] = [channels[0], channels.at(-1)] as [Channel, Channel];
+  orThrow(await client.call('add_channel_member', { channel_id: quiet.id, pubkey: guest.pubkey }));
   const thread = await say(cast, busiest, undefined);
   await Promise.all(Array.from({ length: THREAD_REPLIES }, () => say(cast, busiest, thread)));
 
@@ -90,6 +93,5 @@ export async function fillWorkspace({ url, owner }: LocalRelay, messages: number
     if (turn % (10 * BURSTS_AT_ONCE) === 0) console.error(`${messages - Math.max(left, 0)} of ${messages} messages`);
   }
   for (const writer of writers) writer.close();
-  const { pubkey, token } = reader;
-  return { reader: { pubkey, token }, busiestChannel: busiest.id, quietChannel: quiet.id, thread };
+  return { reader, guest, busiestChannel: busiest.id, quietChannel: quiet.id, thread };
 }

@@ -4,7 +4,7 @@ import { Address } from '../../protocol/addresses.ts';
 import { MESSAGE_KINDS } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { type FeedItem, type FeedType, feedTypeSchema, type Page } from '../../protocol/views.ts';
-import { takeWithin } from '../shared/conditions.ts';
+import { type Conditions, takeWithin } from '../shared/conditions.ts';
 import { MESSAGE_COLUMNS, type MessageRow } from '../shared/message-views.ts';
 import { readableBy, SPAN, withinLog } from './layout.ts';
 import { Logs } from './logs.ts';
@@ -14,17 +14,37 @@ const READ_SEQ =
   "(SELECT CAST(marker.json ->> 'content' AS INTEGER) FROM events marker WHERE marker.address = ? || logs.name)";
 const markersOf = (reader: string): string => Address.readMarker(reader, '');
 
+interface Source {
+  source: string;
+  time: string;
+  place: string;
+  /** The same rows, found channel by channel. */
+  byChannel?: string;
+}
+
 const NOTICED = { source: 'notices CROSS JOIN events ON pos = message', time: 'dated', place: 'message' };
-const LISTED = { source: 'events INDEXED BY by_time', time: 'created_at', place: 'pos' };
-const SOURCES = {
+const listed = (index: string, indexByChannel: string): Source => ({
+  source: `events INDEXED BY ${index}`,
+  byChannel: `events INDEXED BY ${indexByChannel}`,
+  time: 'created_at',
+  place: 'pos',
+});
+const SOURCES: Record<FeedType, Source> = {
   mentions: NOTICED,
   needs_action: NOTICED,
-  activity: LISTED,
-  agent_activity: { ...LISTED, source: 'events INDEXED BY by_agents' },
+  activity: listed('by_time', 'by_log'),
+  agent_activity: listed('by_agents', 'by_log_and_agents'),
 };
 
+/** Keeps to these channels and to the dates of a page. SQLite leaves a channel early only when sorting by date alone. */
+function keepToPage(conditions: Conditions, source: string, channels: number[], limit: number): void {
+  conditions.among('log', channels);
+  const earliest = `SELECT created_at FROM ${source} WHERE ${conditions} ORDER BY created_at DESC LIMIT 1 OFFSET ?`;
+  conditions.add(`created_at >= coalesce((${earliest}), 0)`, ...conditions.values, limit);
+}
+
 function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, request: FeedRequest): Page<FeedItem> {
-  const { source, time, place } = SOURCES[type];
+  const { source, byChannel, time, place } = SOURCES[type];
   const { since, cursor, limit } = request;
   const conditions = readableBy(reader).add('listing IS NOT NULL').addIfGiven(`${time} >= ?`, since);
   if (cursor) conditions.add(`(${time}, ${place}) < (?, ?)`, ...cursor.split(':').map(Number));
@@ -34,8 +54,10 @@ function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, r
     const readUpTo = `SELECT coalesce(${READ_SEQ}, 0) FROM logs WHERE number = events.log`;
     conditions.add(`recipient = ? AND needs_action = 1 AND pos % ${SPAN} > (${readUpTo})`, reader, markersOf(reader));
   }
+  const few = byChannel && logs.channelsIfFew(reader);
+  if (few) keepToPage(conditions, byChannel, few, limit);
   const selected = sql.exec<MessageRow>(
-    `SELECT ${MESSAGE_COLUMNS} FROM ${source} WHERE ${conditions} ORDER BY ${time} DESC, ${place} DESC LIMIT ?`,
+    `SELECT ${MESSAGE_COLUMNS} FROM ${few ? byChannel : source} WHERE ${conditions} ORDER BY ${time} DESC, ${place} DESC LIMIT ?`,
     ...conditions.values,
     limit + 1,
   );

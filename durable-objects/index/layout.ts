@@ -21,10 +21,12 @@ export function readableBy(reader: string, conditions: Conditions = forAudience(
 
 // `members.since` is the entry by which the member came. `notices` holds the messages that are meant for someone.
 // `search` numbers its documents in order of arrival, so that it can give the newest matches without reading the rest.
+// Without its index of prefixes, a short one would read every use of every word that it begins.
 export const MIGRATIONS = [
   `CREATE TABLE logs (
     number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, title TEXT NOT NULL DEFAULT '',
     open INTEGER NOT NULL DEFAULT 0, access_seq INTEGER NOT NULL DEFAULT 0);
+  CREATE INDEX open_logs ON logs (number) WHERE open;
   CREATE TABLE members (pubkey TEXT, log INTEGER, since INTEGER NOT NULL, PRIMARY KEY (pubkey, log)) WITHOUT ROWID;
   CREATE INDEX members_by_log ON members (log);
   ${eventsTable('log INTEGER NOT NULL, by_agent INTEGER NOT NULL, document INTEGER')}
@@ -32,6 +34,7 @@ export const MIGRATIONS = [
   CREATE INDEX by_log ON events (log, created_at DESC, id);
   CREATE INDEX by_author ON events (pubkey, created_at DESC, id);
   CREATE INDEX by_agents ON events (created_at) WHERE by_agent;
+  CREATE INDEX by_log_and_agents ON events (log, created_at) WHERE by_agent;
   CREATE TABLE notices (
     recipient TEXT, message INTEGER, dated INTEGER NOT NULL, needs_action INTEGER NOT NULL,
     PRIMARY KEY (recipient, message)) WITHOUT ROWID;
@@ -39,5 +42,5 @@ export const MIGRATIONS = [
   CREATE TABLE attachments (sha256 TEXT, message INTEGER, file_name TEXT, PRIMARY KEY (sha256, message)) WITHOUT ROWID;
   CREATE TABLE documents (arrival INTEGER PRIMARY KEY, source INTEGER NOT NULL, words TEXT NOT NULL);
   CREATE VIRTUAL TABLE search USING fts5(
-    words, content = documents, content_rowid = arrival, columnsize = 0, tokenize = ascii);`,
+    words, content = documents, content_rowid = arrival, columnsize = 0, tokenize = ascii, prefix = '1 2 3');`,
 ];

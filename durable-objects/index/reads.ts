@@ -26,7 +26,7 @@ export function storeFor(sql: SqlStorage, filters: Filter[], reader: string): Ou
       const matches = latestMatches(sql, {
         terms: search.terms,
         authors: search.from,
-        logs: places && logs.readable(places, reader),
+        logs: places ? logs.readable(places, reader) : logs.allIfFew(reader),
         withoutMessages: kinds && ![...kinds].some(isMessageKind),
         conditions: conditions.among('pubkey', search.from),
         count: Math.max(limit, LIMITS.searchWindow),

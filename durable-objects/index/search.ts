@@ -40,7 +40,8 @@ export function searchMessages(
   const logs = new Logs(sql);
   const [upTo, given = 0] = cursor?.split(':').map(Number) ?? [];
   const conditions = readableBy(reader).add('listing IS NOT NULL').among('actor', authors);
-  const lookup = { terms, authors, logs: within && logs.readable(within, reader), conditions, upTo };
+  const places = within ? logs.readable(within, reader) : logs.channelsIfFew(reader);
+  const lookup = { terms, authors, logs: places, conditions, upTo };
   const matches = latestMatches(sql, { ...lookup, count: LIMITS.searchWindow + 1 });
   const [older] = matches.splice(LIMITS.searchWindow);
   const chosen = bestFirst(matches).slice(given, given + limit);
