@@ -148,6 +148,7 @@ test('stored, counted and live results of any filters agree with a simple model'
   }
   const everything = await listener.subscribe({ limit: 0 });
   for (const channel of channels.slice(1)) await add(channel, [latecomer]);
+  await ada.call('update_channel', { channel_id: channels[0].id, name: 'renamed' });
   await publish(writes.slice(80));
   await expect.poll(() => everything.live().length).toBe(model.live([{}]).length);
   // A round trip, so that the other subscriptions' copies of the last event are here too.

@@ -28,8 +28,10 @@ export class Frames {
   /** The first frame that fits and has not been taken yet. */
   take(fits) {
     return new Promise((resolve, reject) => {
+      let seen = 0;
       const look = () => {
-        const frame = this.frames.find((each) => !this.#taken.has(each) && fits(each));
+        const frame = this.frames.slice(seen).find((each) => !this.#taken.has(each) && fits(each));
+        seen = this.frames.length;
         if (!frame) return;
         this.#taken.add(frame);
         this.#waiters.delete(look);
