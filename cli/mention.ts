@@ -4,6 +4,7 @@ import type { SproutClient } from '../client/client.ts';
 import { unknownIdentity } from '../operations/names.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
+import { printable } from './render.ts';
 
 interface Mention {
   channel: string;
@@ -42,9 +43,12 @@ async function mention(
   const sent = await client.call('send_message', { ...message, mentions: [target.pubkey] });
   if (isRefusal(sent)) return sent;
   if (!wait) return { json: sent, text: `Sent to @${target.name} as ${sent.event_id}` };
-  if (process.stderr.isTTY) console.error(`Waiting for @${target.name}. Its harness must be running.`);
+  // A script is spared the usual course, but not a reason why the answer may be long in coming.
+  const onStatus = (status: string): void => {
+    if (process.stderr.isTTY || !/ is (working|busy)\./.test(status)) console.error(printable(status));
+  };
   const giveUp = timeout === undefined ? undefined : AbortSignal.timeout(Math.ceil(timeout * 1000));
-  const reply = await awaitEnding(client.relay, sent, target.pubkey, giveUp);
+  const reply = await awaitEnding(client.relay, sent, target.pubkey, { giveUp, onStatus });
   if (isRefusal(reply)) return reply;
   const failed = reply.outcome !== 'answered' && reply.outcome !== 'resolved';
   return { json: { ...sent, ...reply }, text: reply.answer ?? reply.text, failed };

@@ -1,7 +1,7 @@
 import Table from 'cli-table3';
 import type { OperationName, OutputOf } from '../operations/catalogue.ts';
 import type { Operation } from '../operations/operation.ts';
-import type { FeedItem, MessageView } from '../protocol/views.ts';
+import type { FeedItem, MessageView, TranscriptStep } from '../protocol/views.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -35,7 +35,16 @@ function table(rows: string[][]): string {
 
 type Shown = Pick<MessageView, 'created_at' | 'name' | 'pubkey' | 'event_id' | 'content' | 'depth'> & Partial<FeedItem>;
 
-function notesOn({ attachments = [], reactions = [], votes, pinned, edited_at, thread_summary }: Shown): string[] {
+function notesOn({
+  attachments = [],
+  reactions = [],
+  votes,
+  pinned,
+  edited_at,
+  thread_summary,
+  ...more
+}: Shown): string[] {
+  const { asks = [], tool, approval_token } = more;
   const marks = [
     ...reactions.map(({ emoji, count }) => `${emoji} ${count}`),
     votes && `score ${votes.score}`,
@@ -45,6 +54,14 @@ function notesOn({ attachments = [], reactions = [], votes, pinned, edited_at, t
   ].filter(Boolean);
   return [
     ...attachments.map(({ name, sha256 }) => `[file ${name ?? ''} ${sha256}]`),
+    ...asks.filter(({ state }) => ['queued', 'working', 'waiting'].includes(state)).map(({ text }) => `[${text}]`),
+    ...(tool
+      ? [
+          tool.title ?? '',
+          tool.input ?? '',
+          `[sprout decide-permission ${approval_token} allow_once|allow_always|deny]`,
+        ]
+      : []),
     ...(marks.length > 0 ? [`[${marks.join(', ')}]`] : []),
   ];
 }
@@ -68,8 +85,28 @@ function listing(items: Fields[], columns: string[], noun: string): string {
   ]);
 }
 
+function stepText(step: TranscriptStep): string {
+  if (step.type === 'text') return step.text;
+  if (step.type === 'plan') return step.entries.map(({ status, content }) => `[plan, ${status}] ${content}`).join('\n');
+  const details = [step.title, step.input, step.output]
+    .filter(Boolean)
+    .map((detail) => `\n${detail?.replace(/^/gm, '  ')}`);
+  return `[${step.name}, ${step.status}]${details.join('')}`;
+}
+
+const fieldTable = (fields: Fields): string =>
+  table(Object.entries(fields).map(([field, value]) => [field, cell(field, value)]));
+
 const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } = {
   get_thread: ({ root, replies }) => transcript([{ ...root, thread_summary: undefined }, ...replies]),
+  get_run: ({ transcript: steps, next_cursor: _cursor, ...run }) =>
+    [
+      fieldTable(run),
+      ...steps.map(
+        (step, position) =>
+          (step.attempt === steps[position - 1]?.attempt ? '' : `ATTEMPT ${step.attempt}\n\n`) + stepText(step),
+      ),
+    ].join('\n\n'),
   get_canvas: ({ content, revision }) => (content === null ? 'No canvas.' : `${content}\n\n[revision ${revision}]`),
   get_feed: ({ feed }) =>
     Object.entries(feed)
@@ -93,7 +130,7 @@ const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } 
 function body({ name, list, columns }: Operation, output: Fields): string {
   const layout = LAYOUTS[name as OperationName] as ((output: Fields) => string) | undefined;
   if (layout) return layout(output);
-  if (!list) return table(Object.entries(output).map(([field, value]) => [field, cell(field, value)]));
+  if (!list) return fieldTable(output);
   const items = output[list] as Fields[];
   if (columns) return listing(items, columns, list);
   const messages = items as MessageView[];

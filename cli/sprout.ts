@@ -6,8 +6,10 @@ import { REFUSAL_TABLE } from '../protocol/refusal.ts';
 import { SOFTWARE } from '../protocol/software.ts';
 import { addFileCommands } from './files.ts';
 import { addJoin } from './join.ts';
+import { addMcp } from './mcp.ts';
 import { addMention } from './mention.ts';
 import { addOperation } from './operation-command.ts';
+import { addRuns } from './runs.ts';
 import { addTail } from './tail.ts';
 
 const program = new Command('sprout')
@@ -18,7 +20,7 @@ const program = new Command('sprout')
   .configureHelp({ showGlobalOptions: true })
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : REFUSAL_TABLE.invalid_input.exitCode));
 
-for (const add of [addMention, addTail, addFileCommands, addJoin]) add(program);
+for (const add of [addMention, addRuns, addTail, addMcp, addFileCommands, addJoin]) add(program);
 for (const [heading, operations] of OPERATION_GROUPS) {
   for (const operation of operations) if (isOfferedAs(operation, 'command')) addOperation(program, operation, heading);
 }

@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { SproutClient } from '../client/client.ts';
 import { followChannel } from '../client/follow-channel.ts';
+import { agentLineOf } from '../protocol/agent-lines.ts';
 import { attachmentsOf } from '../protocol/attachments.ts';
 import { type NostrEvent, tagValue } from '../protocol/event.ts';
 import { isMessageKind, Kind } from '../protocol/kinds.ts';
 import type { LinkEntry } from '../protocol/link.ts';
 import { claimedThread, targetOf } from '../protocol/message-events.ts';
 import { isRefusal, type Refusal } from '../protocol/refusal.ts';
-import { endingOf } from '../protocol/relay-events.ts';
 import { perform, wantsJson } from './action.ts';
 import { printable, transcript } from './render.ts';
 
@@ -18,8 +18,8 @@ function parseSeq(text: string): number {
 
 /** What a person is shown of an event, if anything. */
 function wordsFor(event: NostrEvent): string | undefined {
-  const ending = endingOf(event);
-  if (ending) return ending.outcome === 'answered' ? undefined : ending.text;
+  const line = agentLineOf(event);
+  if (line) return line.type === 'ask_ended' && line.outcome === 'answered' ? undefined : line.text;
   if (isMessageKind(event.kind)) return event.content;
   if (event.kind === Kind.edit) return `(edited ${targetOf(event)})\n${event.content}`;
   if (event.kind === Kind.reaction) return `(reacted with ${event.content} to ${targetOf(event)})`;

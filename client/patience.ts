@@ -1,5 +1,5 @@
 import { backoffMs } from '../protocol/backoff.ts';
-import { isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
+import { isPassing, isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
 
 const DEFAULT_PATIENCE_MS = 120_000;
 
@@ -40,5 +40,18 @@ export async function patiently<Result>(
     if (Date.now() + delay > deadline) return outcome;
     await pause(delay, signal);
     if (signal?.aborted) return outcome;
+  }
+}
+
+/** Repeats a call that is safe to repeat until the relay takes it or refuses it for good. It is made at least once. */
+export async function untilDecided<Result>(
+  attempt: () => Promise<Outcome<Result>>,
+  giveUp: AbortSignal,
+): Promise<Outcome<Result>> {
+  for (let failures = 1; ; failures++) {
+    const outcome = await attempt();
+    if (!isRefusal(outcome) || !isPassing(outcome) || giveUp.aborted) return outcome;
+    await pause(delayAfter(outcome, failures, 5000), giveUp);
+    if (giveUp.aborted) return outcome;
   }
 }

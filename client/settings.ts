@@ -9,6 +9,9 @@ export const CREDENTIAL_VARIABLES = ['SPROUT_PRIVATE_KEY', 'SPROUT_TOKEN'] as co
 /** Set for an agent's process, so that the programs it runs do not act as the local owner. */
 export const NO_LOCAL_OWNER = 'SPROUT_NO_LOCAL_OWNER';
 
+/** Set by a harness for `sprout mcp`, which then passes calls on to one conversation's tools. */
+export const BRIDGE_VARIABLES = { url: 'SPROUT_MCP_URL', authorization: 'SPROUT_MCP_AUTHORIZATION' } as const;
+
 /** Never quotes the value, which may be a secret in the wrong place. */
 export function badSetting(fault: string, hint: string): Refusal {
   return refuse('invalid_input', `configuration error: ${fault}`, hint);

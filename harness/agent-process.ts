@@ -6,133 +6,116 @@ import * as acp from '@agentclientprotocol/sdk';
 import { SOFTWARE } from '../protocol/software.ts';
 import type { AgentLaunch } from './config.ts';
 import { log } from './log.ts';
-import { answerPermission, isSproutTool } from './permissions.ts';
-import type { TurnRecord } from './turn-record.ts';
+import { type Quirks, quirksOf } from './presets.ts';
+import { endTree, MARK_VARIABLE, type Tree } from './process-tree.ts';
+import type { Reaper } from './reaper.ts';
 
 const INITIALIZE_MS = 60_000;
-const EXIT_GRACE_MS = 2000;
+
+type Child = ChildProcessByStdio<Writable, Readable, null>;
+
+export interface Nursery {
+  launch: AgentLaunch;
+  reaper: Reaper;
+  /** An open file for the agent's standard error, which can quote its conversations. */
+  logFile: number;
+}
+
+export interface SessionListener {
+  onUpdate(update: acp.SessionUpdate): void;
+  onPermission(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
+}
 
 /** The SDK hands notifications over a few promise jobs late. This lets those that were read earlier arrive. */
-const earlierUpdatesHandled = (): Promise<void> => setImmediate();
+export const earlierUpdatesHandled = (): Promise<void> => setImmediate();
 
 /** One running ACP agent, and the connection to it. */
 export class AgentProcess {
+  name = '';
   capabilities: acp.AgentCapabilities = {};
-  readonly #child: ChildProcessByStdio<Writable, Readable, null>;
+  quirks: Quirks = {};
+  /** How a message gets into a running turn, if it can. */
+  steering: 'extension' | 'prompt' | undefined;
+  /** Of the sessions that are in a turn. */
+  readonly listeners = new Map<string, SessionListener>();
+  readonly exited: Promise<unknown>;
   readonly #connection: acp.ClientConnection;
-  readonly #turns = new Map<string, TurnRecord>();
-  readonly #exited: Promise<unknown>;
+  readonly #tree: Tree;
+  readonly #forget: () => void;
   #stopped: Promise<void> | undefined;
 
-  private constructor(child: ChildProcessByStdio<Writable, Readable, null>) {
-    this.#child = child;
-    this.#exited = once(child, 'exit');
+  private constructor(child: Child, mark: string, reaper: Reaper) {
+    this.#tree = { pid: child.pid as number, mark };
+    this.#forget = reaper.watch(this.#tree);
     this.#connection = acp
       .client({ name: SOFTWARE.name })
-      .onNotification('session/update', ({ params }) => this.#turns.get(params.sessionId)?.onUpdate(params.update))
-      .onRequest('session/request_permission', ({ params }) => this.#decide(params))
+      .onNotification('session/update', ({ params: { sessionId, update } }) => {
+        if (update.sessionUpdate === 'notice') log.warn(`the agent notes: ${JSON.stringify(update.title)}`);
+        this.listeners.get(sessionId)?.onUpdate(update);
+      })
+      .onRequest('session/request_permission', async ({ params }) => {
+        await earlierUpdatesHandled();
+        return this.listeners.get(params.sessionId)?.onPermission(params) ?? { outcome: { outcome: 'cancelled' } };
+      })
       .connect(
         acp.ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout) as ReadableStream<Uint8Array>),
       );
     // Something that the agent started may hold its pipes open after it has gone.
-    void Promise.race([this.#exited, this.#connection.closed]).then(() => this.stop());
+    this.exited = Promise.race([once(child, 'exit'), this.#connection.closed]);
+    void this.exited.then(() => this.stop());
   }
 
-  static async start({ command, args, env }: AgentLaunch, signal: AbortSignal): Promise<AgentProcess> {
-    // A process group of its own, so that stopping it stops what it started.
-    const child = spawn(command, args, { env, stdio: ['pipe', 'pipe', 'inherit'], detached: true });
+  static async spawn({ launch: { command, args, env }, reaper, logFile }: Nursery): Promise<AgentProcess> {
+    const mark = crypto.randomUUID();
+    const child = spawn(command, args, {
+      env: { ...env, [MARK_VARIABLE]: mark },
+      stdio: ['pipe', 'pipe', logFile],
+      detached: true,
+    });
     await once(child, 'spawn');
-    const agent = new AgentProcess(child);
-    await agent.#initialize(signal);
-    return agent;
+    return new AgentProcess(child as Child, mark, reaper);
   }
 
   get isRunning(): boolean {
     return !this.#connection.signal.aborted;
   }
 
-  async newSession(request: acp.NewSessionRequest): Promise<string> {
-    return (await this.#connection.agent.request('session/new', request)).sessionId;
+  get rpc(): acp.ClientConnection['agent'] {
+    return this.#connection.agent;
   }
 
-  closeSession(sessionId: string): void {
-    if (!this.capabilities.sessionCapabilities?.close) return;
-    this.#connection.agent.request('session/close', { sessionId }).catch(() => {});
-  }
-
-  async prompt(sessionId: string, text: string, record: TurnRecord): Promise<acp.StopReason> {
-    this.#turns.set(sessionId, record);
-    try {
-      const prompt: acp.ContentBlock[] = [{ type: 'text', text }];
-      return (await this.#connection.agent.request('session/prompt', { sessionId, prompt })).stopReason;
-    } finally {
-      await earlierUpdatesHandled();
-      this.#turns.delete(sessionId);
-    }
-  }
-
-  cancel(): void {
-    for (const sessionId of this.#turns.keys())
-      this.#connection.agent.notify('session/cancel', { sessionId }).catch(() => {});
-  }
-
-  /** Once only: later, the group's id may belong to someone else. */
-  stop(): Promise<void> {
-    this.#stopped ??= this.#terminate();
-    return this.#stopped;
-  }
-
-  async #terminate(): Promise<void> {
-    await earlierUpdatesHandled();
-    this.#connection.close(new Error('the agent process exited'));
-    this.#signalGroup('SIGTERM');
-    const overdue = setTimeout(() => this.#signalGroup('SIGKILL'), EXIT_GRACE_MS);
-    await this.#exited;
-    clearTimeout(overdue);
-    this.#signalGroup('SIGKILL');
-  }
-
-  async #initialize(signal: AbortSignal): Promise<void> {
-    const giveUp = (): void => void this.stop();
-    const overdue = setTimeout(giveUp, INITIALIZE_MS);
-    signal.addEventListener('abort', giveUp);
+  async initialize(): Promise<void> {
+    const overdue = setTimeout(() => void this.stop(), INITIALIZE_MS);
     try {
       const request: acp.InitializeRequest = {
         protocolVersion: acp.PROTOCOL_VERSION,
-        clientCapabilities: {},
+        // Else Codex puts its warnings into the text of its answers.
+        clientCapabilities: { session: { notices: {} } },
         clientInfo: SOFTWARE,
       };
-      const { protocolVersion, agentCapabilities, agentInfo } = await this.#connection.agent.request(
-        'initialize',
-        request,
-      );
+      const { protocolVersion, agentCapabilities, agentInfo, _meta } = await this.rpc.request('initialize', request);
       if (protocolVersion !== acp.PROTOCOL_VERSION) throw new Error(`it speaks ACP version ${protocolVersion}, not 1`);
+      this.name = agentInfo?.name ?? 'unnamed';
       this.capabilities = agentCapabilities ?? {};
-      log.info(`agent initialized: ${agentInfo ? `${agentInfo.name} ${agentInfo.version}` : 'unnamed'}`);
-      if (!this.capabilities.mcpCapabilities?.http)
-        log.warn('the agent takes no MCP server over HTTP, so it has no Sprout tools');
+      this.quirks = quirksOf(this.name);
+      const hasExtension = (_meta?.steering as { supported?: boolean } | undefined)?.supported;
+      this.steering = hasExtension ? 'extension' : this.quirks.absorbsPrompts && 'prompt';
+      log.info(`agent initialized: ${this.name} ${agentInfo?.version ?? ''}`.trim(), { pid: this.#tree.pid });
     } catch (error) {
       await this.stop();
       throw error;
     } finally {
       clearTimeout(overdue);
-      signal.removeEventListener('abort', giveUp);
     }
   }
 
-  async #decide(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse> {
-    await earlierUpdatesHandled();
-    const record = this.#turns.get(request.sessionId);
-    const allow = record !== undefined && isSproutTool(record.join(request.toolCall));
-    if (!allow) log.warn(`denied a request to use a tool that is not Sprout's (session ${request.sessionId})`);
-    return answerPermission(request, allow);
-  }
-
-  #signalGroup(signal: NodeJS.Signals): void {
-    try {
-      process.kill(-(this.#child.pid as number), signal);
-    } catch {
-      // The group is gone already.
-    }
+  /** Once only: later, its ids may belong to someone else. */
+  stop(): Promise<void> {
+    this.#stopped ??= earlierUpdatesHandled().then(async () => {
+      this.#connection.close(new Error('the agent process exited'));
+      await endTree(this.#tree);
+      this.#forget();
+    });
+    return this.#stopped;
   }
 }

@@ -1,3 +1,7 @@
+import { readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve, sep } from 'node:path';
+import type { McpServer } from '@agentclientprotocol/sdk';
 import type { Relay } from '../client/relay.ts';
 import {
   badSetting,
@@ -8,45 +12,30 @@ import {
   NO_LOCAL_OWNER,
   readRelaySettings,
 } from '../client/settings.ts';
-import { isRefusal, type Outcome } from '../protocol/refusal.ts';
-
-const DEFAULT_TURN_SECONDS = 3600;
-const LONGEST_TURN_SECONDS = 7 * 86_400;
-const GATES = ['owner', 'allowlist', 'members'];
-
-export const SETTINGS = [
-  { flag: '--relay-url <url>', variable: 'SPROUT_RELAY_URL', meaning: `the relay (default: ${DEFAULT_RELAY_URL})` },
-  { flag: '--agent-command <program>', variable: 'SPROUT_ACP_AGENT_COMMAND', meaning: 'the ACP agent to start' },
-  { flag: '--agent-args <list>', variable: 'SPROUT_ACP_AGENT_ARGS', meaning: 'its arguments, comma-separated' },
-  {
-    flag: '--turn-timeout <seconds>',
-    variable: 'SPROUT_ACP_TURN_TIMEOUT',
-    meaning: `a turn's total time (default: ${DEFAULT_TURN_SECONDS})`,
-  },
-  {
-    flag: '--respond-to <gate>',
-    variable: 'SPROUT_ACP_RESPOND_TO',
-    meaning: `${GATES.join(', ')}; it never widens the relay's gate`,
-  },
-  { flag: '--system-prompt <text>', variable: 'SPROUT_ACP_SYSTEM_PROMPT', meaning: "the agent's persona" },
-] as const;
-
-export type HarnessOptions = Partial<
-  Record<'relayUrl' | 'agentCommand' | 'agentArgs' | 'turnTimeout' | 'respondTo' | 'systemPrompt', string>
->;
+import { isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
+import { parseMcpConfig } from './mcp-config.ts';
+import { PRESETS } from './presets.ts';
+import { flagOf, type Settings, settingsSchema, variableOf } from './settings.ts';
 
 export interface AgentLaunch {
   command: string;
   args: string[];
   env: Environment;
+  /** What to try if it does not start. */
+  hint: string;
 }
 
-export interface HarnessConfig {
+export interface HarnessConfig extends Settings {
   relay: Relay;
+  /** As the operator wrote it, less anything but the address. */
+  relayUrl: string;
+  stateDir: string;
   launch: AgentLaunch;
-  turnSeconds: number;
   persona: string | undefined;
+  mcpServers: McpServer[];
 }
+
+export const named = (name: keyof Settings): string => `${variableOf(name)} (${flagOf(name)})`;
 
 /** The agent reaches the relay through its conversation's tools, never with the harness's own credential. */
 function withoutCredentials(env: Environment): Environment {
@@ -55,28 +44,72 @@ function withoutCredentials(env: Environment): Environment {
   return kept;
 }
 
-export function readConfig(options: HarnessOptions, env: Environment): Outcome<HarnessConfig> {
-  const settings = readRelaySettings({ ...env, SPROUT_RELAY_URL: options.relayUrl });
-  if (isRefusal(settings)) return settings;
-  const { url = DEFAULT_RELAY_URL, credential } = settings;
-  if (!credential) return NO_CREDENTIAL;
-  const turnSeconds = Number(options.turnTimeout || DEFAULT_TURN_SECONDS);
-  if (!(turnSeconds > 0 && turnSeconds <= LONGEST_TURN_SECONDS)) {
+function launchOf({ agent, agentCommand, agentArgs }: Settings, env: Environment): Outcome<AgentLaunch> {
+  const preset = agent && PRESETS[agent];
+  const command = agentCommand ?? preset?.command;
+  if (!command)
+    return badSetting(`${named('agentCommand')} is not set`, 'Set it to a program that speaks ACP, or use --agent');
+  return {
+    command: command.includes(sep) ? resolve(command) : command,
+    args: agentArgs?.split(',').map((argument) => argument.trim()) ?? preset?.args ?? [],
+    env: withoutCredentials(env),
+    hint:
+      preset && !agentCommand
+        ? `Install it with ${preset.install}`
+        : 'Check SPROUT_ACP_AGENT_COMMAND and SPROUT_ACP_AGENT_ARGS',
+  };
+}
+
+function readFileOf(settings: Settings, name: 'systemPromptFile' | 'mcpConfig'): string | Refusal | undefined {
+  const path = settings[name];
+  try {
+    return path && new TextDecoder().decode(readFileSync(path));
+  } catch (error) {
     return badSetting(
-      'SPROUT_ACP_TURN_TIMEOUT is not a time',
-      `Give seconds, above 0 and up to ${LONGEST_TURN_SECONDS}`,
+      `${named(name)}: cannot read ${path} (${(error as NodeJS.ErrnoException).code})`,
+      'Check the path',
     );
   }
-  if (options.respondTo && !GATES.includes(options.respondTo.trim())) {
-    return badSetting('SPROUT_ACP_RESPOND_TO is not a gate', `Give one of ${GATES.join(', ')}`);
+}
+
+function serversOf(settings: Settings): Outcome<McpServer[]> {
+  const text = readFileOf(settings, 'mcpConfig');
+  if (text === undefined || isRefusal(text)) return text ?? [];
+  const servers = parseMcpConfig(text);
+  return isRefusal(servers) ? badSetting(`${named('mcpConfig')} names a ${servers.message}`, 'Correct it') : servers;
+}
+
+function parseSettings(options: Record<string, string | undefined>): Outcome<Settings> {
+  const given = Object.entries(options).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()]] : []));
+  const { data, error } = settingsSchema.safeParse(Object.fromEntries(given));
+  const [issue] = error?.issues ?? [];
+  if (!data) return badSetting(`${named(issue?.path[0] as keyof Settings)} is not valid`, `Give ${issue?.message}`);
+  if (data.systemPrompt && data.systemPromptFile) {
+    return badSetting(`${named('systemPrompt')} and ${named('systemPromptFile')} are both set`, 'Keep one');
   }
-  const command = options.agentCommand?.trim();
-  if (!command) return badSetting('SPROUT_ACP_AGENT_COMMAND is not set', 'Set it to a program that speaks ACP');
-  const args = options.agentArgs?.trim() ? options.agentArgs.split(',').map((argument) => argument.trim()) : [];
+  return data;
+}
+
+export function readConfig(options: Record<string, string | undefined>, env: Environment): Outcome<HarnessConfig> {
+  const settings = parseSettings(options);
+  if (isRefusal(settings)) return settings;
+  const relay = readRelaySettings({ ...env, SPROUT_RELAY_URL: settings.relayUrl });
+  if (isRefusal(relay)) return relay;
+  const { url = DEFAULT_RELAY_URL, credential } = relay;
+  if (!credential) return NO_CREDENTIAL;
+  const launch = launchOf(settings, env);
+  if (isRefusal(launch)) return launch;
+  const persona = settings.systemPrompt ?? readFileOf(settings, 'systemPromptFile');
+  if (isRefusal(persona)) return persona;
+  const mcpServers = serversOf(settings);
+  if (isRefusal(mcpServers)) return mcpServers;
   return {
+    ...settings,
     relay: { url, credential },
-    launch: { command, args, env: withoutCredentials(env) },
-    turnSeconds,
-    persona: options.systemPrompt?.trim() || undefined,
+    relayUrl: /^ws/i.test(settings.relayUrl ?? '') ? url.replace(/^http/, 'ws') : url,
+    stateDir: settings.stateDir ?? join(env.XDG_STATE_HOME || join(homedir(), '.local', 'state'), 'sprout-acp'),
+    launch,
+    persona: persona?.replaceAll('\r\n', '\n').trim() || undefined,
+    mcpServers,
   };
 }

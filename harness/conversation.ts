@@ -1,104 +1,111 @@
-import { mkdir } from 'node:fs/promises';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SproutClient } from '../client/client.ts';
-import type { Operation } from '../operations/operation.ts';
-import { channelNameKey } from '../protocol/channel-events.ts';
+import type { CallOperation } from '../mcp/tools.ts';
 import { LEASE_LOST, type Offer } from '../protocol/harness.ts';
 import type { Identity } from '../protocol/identity.ts';
-import { isRefusal, type Outcome } from '../protocol/refusal.ts';
+import { LIMITS } from '../protocol/limits.ts';
 import type { AgentProcess } from './agent-process.ts';
-import { log } from './log.ts';
-import { promptFor } from './prompt.ts';
+import type { HarnessConfig } from './config.ts';
+import type { Keeper } from './keeper.ts';
+import { closeSession, openSession } from './session.ts';
+import { readSession, type SavedSession, writeSession } from './session-file.ts';
 import type { ToolAccess, ToolServer } from './tool-server.ts';
-import type { TurnRecord } from './turn-record.ts';
+
+const SEEN_KEPT = 4 * LIMITS.promptMessages;
+// A session that keeps failing may itself be the cause, such as one that has outgrown its model.
+const FAULTS_PER_SESSION = 2;
 
 export interface Surroundings {
+  config: HarnessConfig;
   client: SproutClient;
   self: Identity;
   tools: ToolServer;
-  instructions: string;
-  /** Each conversation works in a folder of its own under this one. */
+  /** This agent's part of the state folder. */
   folder: string;
+  instructions(): string;
 }
 
-type Input = Record<string, unknown>;
-
-/** A message for the asking channel goes to the asking thread, unless it names another. */
-function aimedAtThread(operation: Operation, input: Input, { channel, ask }: Offer): Input {
-  if (operation.name !== 'send_message' || input.parent_event_id || typeof input.channel_id !== 'string') return input;
-  const isAskingChannel = [channel.id, channelNameKey(channel.name)].includes(channelNameKey(input.channel_id));
-  return isAskingChannel ? { ...input, channel_id: channel.id, parent_event_id: ask.event_id } : input;
-}
-
-/** One thread, as one ACP session of one agent process. */
+/** A thread or a DM, as one ACP session. */
 export class Conversation {
-  readonly agent: AgentProcess;
+  readonly keeper: Keeper;
+  readonly folder: string;
+  /** Set while a turn runs. At any other time the conversation's credential is dead. */
+  callTool: CallOperation | undefined;
   readonly #surroundings: Surroundings;
-  readonly #access: ToolAccess;
-  #sessionId: string | undefined;
-  #seenUpTo = 0;
-  #turn: { offer: Offer; record: TurnRecord } | undefined;
+  #saved: SavedSession | undefined;
+  #open: { agent: AgentProcess; sessionId: string; access: ToolAccess; instructions: string } | undefined;
 
-  constructor(agent: AgentProcess, surroundings: Surroundings) {
-    const { self, instructions, tools } = surroundings;
-    this.agent = agent;
+  constructor(id: string, keeper: Keeper, surroundings: Surroundings) {
+    this.keeper = keeper;
+    this.folder = join(surroundings.folder, 'conversations', id.slice(0, 36));
     this.#surroundings = surroundings;
-    this.#access = tools.grant({
-      caller: self,
-      instructions,
-      call: (operation, input) => this.#callTool(operation, input),
-    });
+    this.#saved = readSession(this.folder);
   }
 
-  async prompt(offer: Offer, record: TurnRecord, signal: AbortSignal): ReturnType<AgentProcess['prompt']> {
-    const { self, instructions } = this.#surroundings;
-    const { sessionCapabilities, mcpCapabilities } = this.agent.capabilities;
-    const isFirst = this.#seenUpTo === 0;
-    this.#sessionId ??= await this.#openSession(offer.thread_id);
-    if (signal.aborted) return 'cancelled';
-    const unseen = offer.thread.filter(
-      ({ seq, pubkey }) => isFirst || (seq > this.#seenUpTo && pubkey !== self.pubkey),
-    );
-    const lacksInstructions = isFirst && !sessionCapabilities?.systemPrompt && !mcpCapabilities?.http;
-    const text = (lacksInstructions ? `${instructions}\n\n` : '') + promptFor(offer, unseen);
-    this.#seenUpTo = Math.max(this.#seenUpTo, offer.ask.seq);
-    this.#turn = { offer, record };
-    log.info(`prompting agent for channel ${offer.channel.id} (session ${this.#sessionId}, 1 event(s))`);
-    try {
-      return await this.agent.prompt(this.#sessionId, text, record);
-    } finally {
-      this.#turn = undefined;
-    }
+  /** The instructions, if they have to go into the prompt since the agent took them by no other way. */
+  get missedInstructions(): string | undefined {
+    const { agent, access, instructions } = this.#open ?? {};
+    const isTold =
+      agent?.capabilities.sessionCapabilities?.systemPrompt || access?.isUsed() || this.#saved?.seen.length;
+    return isTold ? undefined : instructions;
   }
 
-  close(): void {
-    this.#access.revoke();
-    if (this.#sessionId !== undefined) this.agent.closeSession(this.#sessionId);
+  hasSeen(eventId: string): boolean {
+    return this.#saved?.seen.includes(eventId) ?? false;
   }
 
-  async #openSession(threadId: string): Promise<string> {
-    const { folder, instructions } = this.#surroundings;
-    const { sessionCapabilities, mcpCapabilities } = this.agent.capabilities;
-    const cwd = join(folder, threadId.slice(0, 16));
-    await mkdir(cwd, { recursive: true });
-    return this.agent.newSession({
+  /** Gives the session's id. */
+  async open(agent: AgentProcess, { epoch }: Offer): Promise<string> {
+    const { config, self, tools } = this.#surroundings;
+    const instructions = this.#surroundings.instructions();
+    const cwd = config.cwd ?? join(this.folder, 'work');
+    const origin = JSON.stringify([agent.name, cwd, epoch]);
+    const saved = this.#saved?.origin === origin && this.#saved.faults < FAULTS_PER_SESSION ? this.#saved : undefined;
+    if (saved && this.#open?.agent === agent && this.#open.instructions === instructions) return this.#open.sessionId;
+    await this.close();
+    mkdirSync(config.cwd ? this.folder : cwd, { recursive: true });
+    const { sessionCapabilities, mcpCapabilities } = agent.capabilities;
+    const call: CallOperation = async (operation, input) => this.callTool?.(operation, input) ?? LEASE_LOST;
+    const access = tools.grant({ caller: self, instructions, call }, mcpCapabilities?.http ? 'http' : 'stdio');
+    const systemPrompt = { mode: 'append' as const, content: [{ type: 'text' as const, text: instructions }] };
+    const request = {
       cwd,
-      mcpServers: mcpCapabilities?.http ? [this.#access.server] : [],
-      ...(sessionCapabilities?.systemPrompt && {
-        systemPrompt: { mode: 'append', content: [{ type: 'text', text: instructions }] },
-      }),
+      mcpServers: [access.server, ...config.mcpServers],
+      ...(sessionCapabilities?.systemPrompt && { systemPrompt }),
+    };
+    const sessionId = await openSession(agent, request, saved?.sessionId, config).catch((error: unknown) => {
+      access.revoke();
+      throw error;
     });
+    this.#open = { agent, sessionId, access, instructions };
+    if (sessionId !== saved?.sessionId) this.#save({ sessionId, origin, seen: [], faults: 0 });
+    return sessionId;
   }
 
-  async #callTool(operation: Operation, input: Input): Promise<Outcome<Input>> {
-    if (!this.#turn) return LEASE_LOST;
-    const { offer, record } = this.#turn;
-    record.toolCallBegan();
-    const binding = { lease: offer.lease };
-    const output = await this.#surroundings.client.invoke(operation, aimedAtThread(operation, input, offer), {
-      binding,
-    });
-    if (operation.signs && !isRefusal(output) && output.root_event_id === offer.thread_id) record.postedInThread();
-    return output;
+  remember(eventIds: string[]): void {
+    if (this.#saved)
+      this.#save({
+        ...this.#saved,
+        seen: [...new Set([...this.#saved.seen, ...eventIds])].slice(-SEEN_KEPT),
+        faults: 0,
+      });
+  }
+
+  noteFault(): void {
+    if (this.#saved) this.#save({ ...this.#saved, faults: this.#saved.faults + 1 });
+  }
+
+  async close(): Promise<void> {
+    const open = this.#open;
+    this.#open = undefined;
+    open?.access.revoke();
+    if (open) await closeSession(open.agent, open.sessionId);
+  }
+
+  #save(saved: SavedSession): void {
+    this.#saved = saved;
+    mkdirSync(this.folder, { recursive: true });
+    writeSession(this.folder, saved);
   }
 }

@@ -1,90 +1,111 @@
-import type { SproutClient } from '../client/client.ts';
 import { stayConnected } from '../client/socket.ts';
-import { type AgentFrame, HARNESS_PATH, type HarnessFrame, type Offer, sameLease } from '../protocol/harness.ts';
+import { type AgentFrame, HARNESS_PATH, type HarnessFrame, type Lease } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import type { Refusal } from '../protocol/refusal.ts';
-import { handIn, reportTurn } from './hand-in.ts';
+import { ChannelList } from './channel-list.ts';
+import type { Surroundings } from './conversation.ts';
+import type { Conversations } from './conversations.ts';
 import { log } from './log.ts';
-import type { Turns } from './turns.ts';
+import { Workload } from './workload.ts';
 
 const RENEW_MS = (LIMITS.leaseSeconds * 1000) / 3;
-const PARTING_MS = 2000;
 
-interface Held {
-  offer: Offer;
-  abandon: AbortController;
+export interface Terms {
+  instance: string;
+  steers: boolean;
+  /** Called whenever the persona that the relay keeps may have changed. */
+  refreshPersona(): void;
 }
 
-/** Holds the socket to the agent's object, and works on one lease at a time. */
+/** Holds the socket to the agent's object, and passes what it hears to the turns. */
 export class LeaseHolder {
-  readonly #client: SproutClient;
-  readonly #turns: Turns;
-  readonly #instance = crypto.randomUUID();
-  #held: Held | undefined;
-  #work: Promise<void> = Promise.resolve();
+  readonly #surroundings: Surroundings;
+  readonly #terms: Terms;
+  readonly #workload: Workload;
+  readonly #channels = new ChannelList();
+  readonly #shutdown = new AbortController();
   #send: ((frame: HarnessFrame) => void) | undefined;
+  #connections = 0;
 
-  constructor(client: SproutClient, turns: Turns) {
-    this.#client = client;
-    this.#turns = turns;
+  constructor(surroundings: Surroundings, conversations: Conversations, terms: Terms) {
+    this.#surroundings = surroundings;
+    this.#terms = terms;
+    this.#workload = new Workload(surroundings, conversations, (frame) => this.#send?.(frame));
   }
 
-  /** Runs until `stop` aborts, or until the relay refuses the harness for good. */
+  /** Runs until `stop` aborts, the owner shuts the harness down, or the relay refuses it for good. */
   async serve(stop: AbortSignal): Promise<Refusal | undefined> {
-    const { relay } = this.#client;
-    const renewals = setInterval(() => this.#held && this.#say('renew'), RENEW_MS);
-    let connections = 0;
+    const renewals = setInterval(() => this.#renew(), RENEW_MS);
     const refusal = await stayConnected<AgentFrame>(
-      relay,
+      this.#surroundings.client.relay,
       {
         path: () => HARNESS_PATH,
-        onOpen: (send) => {
-          this.#send = send;
-          this.#say('ready');
-          log.info(connections++ === 0 ? `connected to relay at ${relay.url}` : 'relay reconnected');
-        },
+        onOpen: (send) => this.#greet(send),
         onFrame: (frame) => this.#receive(frame),
         onLost: (why) => {
           if (this.#send) log.warn(`relay connection lost — reconnecting (${why.message})`);
           this.#send = undefined;
         },
       },
-      stop,
+      AbortSignal.any([stop, this.#shutdown.signal]),
     );
+    this.#send = undefined;
     clearInterval(renewals);
-    await this.#giveBack();
+    await this.#workload.release();
     return refusal;
   }
 
-  #say(type: HarnessFrame['type']): void {
-    this.#send?.({ type, instance: this.#instance, holding: this.#held?.offer.lease ?? null });
+  get #holding(): Lease[] {
+    return this.#workload.turns.map(({ offer }) => offer.lease);
+  }
+
+  #greet(send: (frame: HarnessFrame) => void): void {
+    const { config, client } = this.#surroundings;
+    const { instance, steers } = this.#terms;
+    this.#send = send;
+    send({ type: 'ready', instance, holding: this.#holding, slots: config.parallel, steers, gate: config.respondTo });
+    this.#renew();
+    if (this.#connections++ > 0) this.#terms.refreshPersona();
+    log.info(this.#connections === 1 ? `connected to relay at ${config.relayUrl}` : 'relay reconnected');
+    void this.#channels.discover(client);
+  }
+
+  #renew(): void {
+    const holding = this.#holding;
+    if (holding.length > 0) this.#send?.({ type: 'renew', holding });
+    for (const { permission } of this.#workload.turns) permission.askAgain();
   }
 
   #receive(frame: AgentFrame): void {
-    if (frame.type === 'refused') log.error(`the relay refused a frame: ${frame.error}`);
-    else if (frame.type === 'offer') this.#take(frame);
-    else if (sameLease(frame.lease, this.#held?.offer.lease)) this.#held?.abandon.abort();
-  }
-
-  #take(offer: Offer): void {
-    // The relay offers one lease at a time, so a new offer means that the last is over.
-    this.#held?.abandon.abort();
-    const held = { offer, abandon: new AbortController() };
-    const { signal } = held.abandon;
-    this.#held = held;
-    this.#work = this.#work.then(async () => {
-      const end = signal.aborted ? undefined : await this.#turns.take(offer, signal);
-      if (end && !signal.aborted) await handIn(this.#client, offer, end, signal);
-      if (this.#held === held) this.#held = undefined;
-    });
-  }
-
-  /** Lets the next harness have the run at once. */
-  async #giveBack(): Promise<void> {
-    const held = this.#held;
-    if (!held) return;
-    held.abandon.abort();
-    const report = { result: 'interrupted', reason: 'its harness was stopped' } as const;
-    await reportTurn(this.#client, held.offer, report, AbortSignal.timeout(PARTING_MS));
+    switch (frame.type) {
+      case 'offer':
+        this.#channels.note(frame.channel.id);
+        this.#workload.take(frame);
+        this.#renew();
+        break;
+      case 'steer':
+        this.#workload.turnUnder(frame.lease)?.steer(frame);
+        break;
+      case 'decision':
+        this.#workload.turnUnder(frame.lease)?.permission.hear(frame.number, frame.decision);
+        break;
+      case 'lost':
+        this.#workload.lose(frame.lease);
+        break;
+      case 'persona':
+        this.#terms.refreshPersona();
+        break;
+      case 'standing':
+        if (frame.standby) log.warn('another harness works for this agent — standing by');
+        else log.info('taking over from the other harness');
+        break;
+      case 'shutdown':
+        log.info("shutting down at the owner's command");
+        this.#shutdown.abort();
+        break;
+      case 'refused':
+        log.error(`the relay refused a frame: ${frame.error}`);
+        break;
+    }
   }
 }

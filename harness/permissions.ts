@@ -1,5 +1,11 @@
-import type { RequestPermissionRequest, RequestPermissionResponse, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import type {
+  PermissionOptionKind,
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+  ToolCallUpdate,
+} from '@agentclientprotocol/sdk';
 import { TOOL_OPERATIONS } from '../mcp/tools.ts';
+import type { Decision } from '../protocol/harness.ts';
 
 export const TOOL_SERVER_NAME = 'sprout';
 
@@ -24,9 +30,19 @@ export function isSproutTool({ name, title, kind, rawInput }: ToolCallUpdate): b
   return name ? TOOL_NAMES.has(name) : (kind ?? 'other') === 'other' && TOOL_NAMES.has(title ?? '');
 }
 
-/** Agents name their options freely, so an option is chosen by its kind. Nothing is granted for good. */
-export function answerPermission({ options }: RequestPermissionRequest, allow: boolean): RequestPermissionResponse {
-  const kinds = allow ? ['allow_once'] : ['reject_once', 'reject_always'];
-  const [option] = kinds.flatMap((kind) => options.filter((each) => each.kind === kind));
+const OPTION_KINDS: Record<Decision, PermissionOptionKind[]> = {
+  allow_once: ['allow_once'],
+  allow_always: ['allow_always', 'allow_once'],
+  deny: ['reject_once', 'reject_always'],
+};
+
+/** Agents name their options freely, so an option is chosen by its kind. None is chosen that grants more than was decided. */
+export function answerPermission(
+  { options }: RequestPermissionRequest,
+  decision: Decision | undefined,
+): RequestPermissionResponse {
+  const [option] = (decision ? OPTION_KINDS[decision] : []).flatMap((kind) =>
+    options.filter((each) => each.kind === kind),
+  );
   return { outcome: option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' } };
 }

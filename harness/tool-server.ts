@@ -4,17 +4,21 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { McpServer } from '@agentclientprotocol/sdk';
 import { getRequestListener } from '@hono/node-server';
+import { BRIDGE_VARIABLES } from '../client/settings.ts';
 import { type McpSession, serveMcp } from '../mcp/server.ts';
 import { TOOL_SERVER_NAME } from './permissions.ts';
+import { programPath } from './reaper.ts';
 
 export interface ToolAccess {
   server: McpServer;
+  /** Whether the agent has connected to it, and so has been given its instructions. */
+  isUsed(): boolean;
   revoke(): void;
 }
 
 /** Serves the catalogue on loopback. Each conversation has a credential of its own, which says whose call it is. */
 export class ToolServer {
-  readonly #sessions = new Map<string, McpSession>();
+  readonly #sessions = new Map<string, { session: McpSession; isUsed: boolean }>();
   readonly #http = createServer(
     getRequestListener((request) => this.#serve(request), { overrideGlobalObjects: false }),
   );
@@ -23,12 +27,22 @@ export class ToolServer {
     await once(this.#http.listen(0, '127.0.0.1'), 'listening');
   }
 
-  grant(session: McpSession): ToolAccess {
+  grant(session: McpSession, transport: 'http' | 'stdio'): ToolAccess {
     const value = `Bearer ${randomBytes(32).toString('hex')}`;
     const url = `http://127.0.0.1:${(this.#http.address() as AddressInfo).port}/mcp`;
-    this.#sessions.set(value, session);
+    const granted = { session, isUsed: false };
+    this.#sessions.set(value, granted);
+    const name = TOOL_SERVER_NAME;
+    const env = [
+      { name: BRIDGE_VARIABLES.url, value: url },
+      { name: BRIDGE_VARIABLES.authorization, value },
+    ];
     return {
-      server: { type: 'http', name: TOOL_SERVER_NAME, url, headers: [{ name: 'Authorization', value }] },
+      server:
+        transport === 'http'
+          ? { type: 'http', name, url, headers: [{ name: 'Authorization', value }] }
+          : { name, command: process.execPath, args: [programPath('sprout'), 'mcp'], env },
+      isUsed: () => granted.isUsed,
       revoke: () => this.#sessions.delete(value),
     };
   }
@@ -40,7 +54,9 @@ export class ToolServer {
 
   async #serve(request: Request): Promise<Response> {
     if (new URL(request.url).pathname !== '/mcp') return new Response(null, { status: 404 });
-    const session = this.#sessions.get(request.headers.get('Authorization') ?? '');
-    return session ? serveMcp(request, session) : new Response('unknown credential', { status: 401 });
+    const granted = this.#sessions.get(request.headers.get('Authorization') ?? '');
+    if (!granted) return new Response('unknown credential', { status: 401 });
+    granted.isUsed = true;
+    return serveMcp(request, granted.session);
   }
 }

@@ -40,6 +40,12 @@ export class TurnRecord {
     this.#postedLast = false;
   }
 
+  /** What it posted before a new request is no answer to that. */
+  askedAgain(): void {
+    this.#postedSinceText = false;
+    this.#postedLast = false;
+  }
+
   postedInThread(): void {
     this.#postedSinceText = true;
     this.#postedLast = true;

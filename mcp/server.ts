@@ -16,10 +16,7 @@ export interface McpSession {
 // The default validator compiles code, which workerd forbids, and building one for each request is slow.
 const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
 
-/** Answers one request of stateless Streamable HTTP. The SDK wants a new server and transport for each. */
-export async function serveMcp(request: Request, session: McpSession, parsedBody?: unknown): Promise<Response> {
-  // A stateless server has no stream to offer and no session to end.
-  if (request.method !== 'POST') return new Response(null, { status: 405, headers: { Allow: 'POST' } });
+export function createServer(session: McpSession): Server {
   const server = new Server(SOFTWARE, {
     capabilities: { tools: {}, resources: {}, prompts: {}, completions: {}, logging: {} },
     instructions: session.instructions,
@@ -30,10 +27,17 @@ export async function serveMcp(request: Request, session: McpSession, parsedBody
     callTool(params.name, params.arguments, session.call),
   );
   serveExtras(server, session.call);
+  return server;
+}
+
+/** Answers one request of stateless Streamable HTTP. The SDK wants a new server and transport for each. */
+export async function serveMcp(request: Request, session: McpSession, parsedBody?: unknown): Promise<Response> {
+  // A stateless server has no stream to offer and no session to end.
+  if (request.method !== 'POST') return new Response(null, { status: 405, headers: { Allow: 'POST' } });
   const transport = new WebStandardStreamableHTTPServerTransport({
     sessionIdGenerator: undefined,
     enableJsonResponse: true,
   });
-  await server.connect(transport);
+  await createServer(session).connect(transport);
   return transport.handleRequest(request, { parsedBody });
 }

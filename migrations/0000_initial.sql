@@ -33,6 +33,7 @@ CREATE TABLE `identities` (
 	`scopes` text NOT NULL,
 	`minted_by` text,
 	`invite_id` text,
+	`settings` text,
 	`created_at` integer NOT NULL,
 	`disabled_at` integer
 );
@@ -59,6 +60,19 @@ CREATE TABLE `memberships` (
 );
 --> statement-breakpoint
 CREATE INDEX `owners_by_channel` ON `memberships` (`channel_id`) WHERE role = 'owner';--> statement-breakpoint
+CREATE TABLE `personas` (
+	`agent` text PRIMARY KEY NOT NULL,
+	`persona` text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE `run_steps` (
+	`run_id` text NOT NULL,
+	`attempt` integer NOT NULL,
+	`number` integer NOT NULL,
+	`step` text NOT NULL,
+	PRIMARY KEY(`run_id`, `attempt`, `number`)
+);
+--> statement-breakpoint
 CREATE TABLE `runs` (
 	`position` integer PRIMARY KEY NOT NULL,
 	`id` text NOT NULL,
@@ -70,6 +84,10 @@ CREATE TABLE `runs` (
 	`ask_event_id` text NOT NULL,
 	`root_event_id` text NOT NULL,
 	`answer_event_id` text,
+	`asks` text NOT NULL,
+	`status_text` text,
+	`resumes_at` integer,
+	`usage` text,
 	`cause` text NOT NULL,
 	`cause_root` text NOT NULL,
 	`starter` text,

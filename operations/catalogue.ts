@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import * as agents from './agents.ts';
 import * as canvas from './canvas.ts';
 import * as channels from './channels.ts';
 import * as credentials from './credentials.ts';
@@ -71,7 +72,16 @@ const GROUPS = {
     people.getPresence,
     people.setPresence,
   ],
-  Agents: [runs.listRuns, runs.getRun],
+  Agents: [
+    agents.listAgents,
+    agents.updateAgent,
+    agents.getPersona,
+    runs.listRuns,
+    runs.getRun,
+    runs.cancelRun,
+    runs.retryRun,
+    runs.decidePermission,
+  ],
   Workspace: [
     credentials.mintToken,
     credentials.createToken,
@@ -86,7 +96,7 @@ const GROUPS = {
     workspace.revokeInvite,
     workspace.acceptInvite,
   ],
-  'For clients': [resolveNames, posting.publishEvent, runs.reportTurn],
+  'For clients': [resolveNames, posting.publishEvent, runs.recordTurn, runs.reportTurn],
 } as const;
 
 type Defined = (typeof GROUPS)[keyof typeof GROUPS][number];

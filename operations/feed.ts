@@ -4,12 +4,11 @@ import { LIMITS } from '../protocol/limits.ts';
 import { draftReadMarker } from '../protocol/message-events.ts';
 import { isRefusal, parseWith } from '../protocol/refusal.ts';
 import { channelHitSchema, type FeedType, feedItemSchema, feedTypeSchema, hitSchema } from '../protocol/views.ts';
-import { channelInput, nextCursorField, okOutput, pageFields } from './fields.ts';
+import { channelInput, nextCursorField, okOutput, pageFields, pairCursor } from './fields.ts';
 import { resolveTargets } from './names.ts';
 import { operation, signedOperation } from './operation.ts';
 import type { Ports } from './ports.ts';
 
-const pairCursor = z.string().regex(/^\d{1,16}:\d{1,16}$/, "expected the last page's next_cursor");
 const listInput = z.strictObject({
   since: z.int().nonnegative().optional().describe('Unix time'),
   ...pageFields(20, pairCursor),
@@ -65,7 +64,8 @@ export const getFeedMentions = operation({
 
 export const getFeedActions = operation({
   name: 'get_feed_actions',
-  description: 'Read what waits for you to act, such as asks of yours that failed. mark_read clears those.',
+  description:
+    'Read what waits for you to act: requests to decide, and asks of yours that failed. mark_read clears the latter.',
   input: listInput,
   output: listOutput,
   scope: 'messages:read',

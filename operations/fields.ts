@@ -45,3 +45,5 @@ export const messageInput = z.strictObject({ event_id: eventIdField });
 export const okOutput = z.object({ ok: z.boolean() });
 
 export const contentField = z.string().regex(/\S/, 'must not be empty').describe('Markdown. @handle mentions someone');
+
+export const pairCursor = z.string().regex(/^\d{1,16}:\d{1,16}$/, "expected the last page's next_cursor");

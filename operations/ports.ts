@@ -1,12 +1,14 @@
 import type { Attachment } from '../protocol/attachments.ts';
 import type { Draft, NostrEvent } from '../protocol/event.ts';
-import type { TurnReport } from '../protocol/harness.ts';
-import type { Identity, Scope } from '../protocol/identity.ts';
+import type { Decision, TurnReport } from '../protocol/harness.ts';
+import type { AgentSettings, Identity, Scope } from '../protocol/identity.ts';
 import type { KeyPair } from '../protocol/keys.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
 import type { Presence } from '../protocol/profiles.ts';
 import type { Outcome } from '../protocol/refusal.ts';
+import type { Step, Usage } from '../protocol/steps.ts';
 import type {
+  AgentView,
   CanvasView,
   ChannelDetails,
   ChannelHit,
@@ -26,6 +28,7 @@ import type {
   RunStatus,
   RunView,
   TokenView,
+  TranscriptStep,
   WorkspaceMember,
 } from '../protocol/views.ts';
 
@@ -121,6 +124,18 @@ export interface RunsRequest extends PageRequest {
   status?: RunStatus;
 }
 
+export interface TurnRecording {
+  steps: Step[];
+  usage?: Usage;
+}
+
+export interface OwnedRun {
+  run: RunView;
+  /** Of its agent. */
+  owner: string | null;
+  askers: string[];
+}
+
 export interface IssuedToken {
   token_id: string;
   token: string;
@@ -182,9 +197,22 @@ export interface Ports extends SigningPorts {
   };
   runs: {
     list(request: RunsRequest): Promise<Page<RunView>>;
-    get(runId: string): Promise<RunView | undefined>;
-    /** Ends the turn that the call is bound to. */
+    find(runId: string): Promise<OwnedRun | undefined>;
+    transcript(runId: string, request: PageRequest): Promise<Page<TranscriptStep>>;
+    cancel(run: RunView, reason: string): Promise<void>;
+    /** Asks again what the run was asked. Gives the new run's id. */
+    retry(runId: string): Promise<Outcome<string>>;
+    /** Tells whether the request was open, and the caller's to decide. */
+    decide(approvalToken: string, decision: Decision): Promise<boolean>;
+    /** These two are about the turn that the call is bound to. */
+    record(recording: TurnRecording): Promise<Outcome<{ ok: boolean }>>;
     report(report: TurnReport): Promise<Outcome<{ status: RunStatus }>>;
+  };
+  agents: {
+    list(request: PageRequest): Promise<Page<AgentView>>;
+    change(agent: string, change: (before: AgentSettings) => Outcome<AgentSettings>): Promise<Outcome<AgentView>>;
+    persona(agent: string): Promise<string | null>;
+    setPersona(agent: string, persona: string): Promise<void>;
   };
   credentials: {
     /** The caller's key, if the caller came with a token. */

@@ -1,11 +1,43 @@
 import { z } from 'zod';
-import { turnResultSchema } from '../protocol/harness.ts';
+import { decisionSchema, turnReportSchema } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { isRefusal, quoted, refuse } from '../protocol/refusal.ts';
-import { runSchema, runStatusSchema } from '../protocol/views.ts';
-import { channelField, identityField, nextCursorField, pageFields, sequenceCursor } from './fields.ts';
+import { isRefusal, type Outcome, quoted, refuse } from '../protocol/refusal.ts';
+import { closed, stepSchema, usageSchema, withoutDetails } from '../protocol/steps.ts';
+import { type RunView, runSchema, runStatusSchema, transcriptStepSchema } from '../protocol/views.ts';
+import {
+  channelField,
+  identityField,
+  nextCursorField,
+  okOutput,
+  pageFields,
+  pairCursor,
+  sequenceCursor,
+} from './fields.ts';
 import { unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
+import type { OwnedRun, Ports } from './ports.ts';
+
+const runInput = z.strictObject({ run_id: z.string().trim().toLowerCase().min(1).max(100) });
+
+async function findRun(ports: Ports, runId: string): Promise<Outcome<OwnedRun>> {
+  return (
+    (await ports.runs.find(runId)) ??
+    refuse('not_found', `run ${quoted(runId)} not found`, 'Use list_runs to find its id')
+  );
+}
+
+async function currentRun(ports: Ports, runId: string): Promise<Outcome<RunView>> {
+  const found = await findRun(ports, runId);
+  return isRefusal(found) ? found : found.run;
+}
+
+async function findRunToControl(ports: Ports, runId: string): Promise<Outcome<RunView>> {
+  const found = await findRun(ports, runId);
+  if (isRefusal(found)) return found;
+  const { run, owner, askers } = found;
+  if ([owner, run.agent, run.cause.person, ...askers].includes(ports.caller.pubkey)) return run;
+  return refuse('forbidden', "only a run's askers and its agent's owner can cancel or retry it", 'Ask one of them');
+}
 
 export const listRuns = operation({
   name: 'list_runs',
@@ -33,25 +65,92 @@ export const listRuns = operation({
 
 export const getRun = operation({
   name: 'get_run',
-  description: 'Get one run: its status, cause and final text, or why it failed.',
-  input: z.strictObject({ run_id: z.string().trim().toLowerCase().min(1).max(100) }),
-  output: runSchema,
+  description: 'Get one run: its status, cause, token usage, transcript and final text, or why it failed.',
+  input: runInput.extend(pageFields(200, pairCursor)),
+  output: runSchema.extend({ transcript: z.array(transcriptStepSchema), next_cursor: nextCursorField }),
   scope: 'jobs:read',
   route: { method: 'GET', path: '/runs/:run_id' },
   positional: ['run_id'],
-  handler: async ({ run_id }, ports) =>
-    (await ports.runs.get(run_id)) ??
-    refuse('not_found', `run ${quoted(run_id)} not found`, 'Use list_runs to find its id'),
+  async handler({ run_id, ...page }, ports) {
+    const found = await findRun(ports, run_id);
+    if (isRefusal(found)) return found;
+    const { run, owner } = found;
+    const { items, next_cursor } = await ports.runs.transcript(run_id, page);
+    const isLive = (attempt: number): boolean =>
+      run.completed_at === null && run.status !== 'queued' && attempt >= run.attempts;
+    const steps = items.map((step) => (isLive(step.attempt) ? step : closed(step)));
+    return { ...run, transcript: owner === ports.caller.pubkey ? steps : steps.map(withoutDetails), next_cursor };
+  },
+});
+
+export const cancelRun = operation({
+  name: 'cancel_run',
+  description: "Stop a run that you asked for, or one of your agent's.",
+  input: runInput,
+  output: runSchema,
+  scope: 'jobs:write',
+  route: { method: 'POST', path: '/runs/:run_id/cancel' },
+  positional: ['run_id'],
+  async handler({ run_id }, ports) {
+    const run = await findRunToControl(ports, run_id);
+    if (isRefusal(run)) return run;
+    await ports.runs.cancel(run, `@${ports.caller.name} stopped it`);
+    const after = await currentRun(ports, run_id);
+    if (isRefusal(after) || after.completed_at === null || after.status === 'cancelled') return after;
+    return refuse('conflict', `this run has ${after.status} already`, 'Nothing needs doing');
+  },
+});
+
+export const retryRun = operation({
+  name: 'retry_run',
+  description: 'Ask again what a failed or cancelled run was asked. Gives the new run.',
+  input: runInput,
+  output: runSchema,
+  scope: 'jobs:write',
+  peopleOnly: true,
+  route: { method: 'POST', path: '/runs/:run_id/retry' },
+  positional: ['run_id'],
+  async handler({ run_id }, ports) {
+    const run = await findRunToControl(ports, run_id);
+    if (isRefusal(run)) return run;
+    if (run.status !== 'failed' && run.status !== 'cancelled') {
+      return refuse('conflict', `this run's status is ${run.status}`, 'Only a failed or cancelled one can be retried');
+    }
+    const runId = await ports.runs.retry(run_id);
+    return isRefusal(runId) ? runId : currentRun(ports, runId);
+  },
+});
+
+export const decidePermission = operation({
+  name: 'decide_permission',
+  description: "Decide your agent's request to use a tool. get_feed_actions lists those that are open.",
+  input: z.strictObject({ approval_token: z.string().trim().min(1).max(100), decision: decisionSchema }),
+  output: okOutput,
+  scope: 'jobs:write',
+  peopleOnly: true,
+  route: { method: 'POST', path: '/permissions/:approval_token' },
+  positional: ['approval_token', 'decision'],
+  handler: async ({ approval_token, decision }, ports) =>
+    (await ports.runs.decide(approval_token, decision))
+      ? { ok: true }
+      : refuse('not_found', 'request not found among those that wait for you', 'get_feed_actions lists them'),
+});
+
+export const recordTurn = operation({
+  name: 'record_turn',
+  description: 'For harnesses: store steps of the turn that this call is bound to, and the tokens that it used.',
+  input: z.strictObject({ steps: z.array(stepSchema).max(LIMITS.stepsPerAttempt), usage: usageSchema.optional() }),
+  output: okOutput,
+  scope: 'messages:write',
+  offeredAs: [],
+  route: { method: 'POST', path: '/agent/steps' },
+  handler: (recording, ports) => ports.runs.record(recording),
 });
 
 export const reportTurn = operation({
   name: 'report_turn',
   description: 'For harnesses: report how the turn that this call is bound to has ended.',
-  input: z.strictObject({
-    result: turnResultSchema,
-    text: z.string().max(LIMITS.contentBytes).optional(),
-    reason: z.string().max(LIMITS.descriptionLength).optional(),
-  }),
+  input: turnReportSchema,
   output: z.object({ status: runStatusSchema }),
   scope: 'messages:write',
   unmetered: true,

@@ -17,7 +17,7 @@ function revoked(what: string): Refusal {
   return refuse('unauthenticated', `this ${what} has been revoked`, 'Ask for a new one');
 }
 
-const toCaller = ({ disabled: _disabled, ...identity }: StoredIdentity): Identity => identity;
+const toCaller = ({ disabled: _disabled, settings: _settings, ...identity }: StoredIdentity): Identity => identity;
 
 async function findOrAdmit(env: Env, pubkey: string, admitsAnyone: boolean): Promise<StoredIdentity | undefined> {
   const find = async (): Promise<StoredIdentity | undefined> => (await findIdentities(env, [pubkey])).get(pubkey);

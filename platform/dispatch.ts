@@ -1,40 +1,37 @@
 import { type Ask, askId } from '../core/asks.ts';
-import { starterOf } from '../core/causes.ts';
-import { reasonToRefuse } from '../core/gate.ts';
-import { findIdentities } from './d1/identities.ts';
+import { REASONS } from '../core/gate.ts';
+import { findIdentities, type StoredIdentity } from './d1/identities.ts';
 import type { Env } from './env.ts';
 import { logFault } from './log.ts';
-import type { Wake } from './object-apis.ts';
+import type { Delivery, Wake } from './object-apis.ts';
 import type { Objects } from './objects.ts';
+import { originOf, verdictOn } from './verdicts.ts';
 
-interface Delivery {
-  ask: Ask;
-  reason: string | undefined;
-}
-
-async function deliveriesOf(env: Env, wake: Wake): Promise<Delivery[]> {
-  const { mentioned, asker: askerKey, ...place } = wake;
-  const starter = starterOf(wake.cause);
-  const keys = [askerKey, ...mentioned.map(({ pubkey }) => pubkey), ...(starter ? [starter] : [])];
-  const identities = await findIdentities(env, keys);
+function deliveriesOf(wake: Wake, identities: Map<string, StoredIdentity>): Delivery[] {
+  const { targets, command, asker: askerKey, ...place } = wake;
   const asker = identities.get(askerKey);
   if (!asker) throw new Error(`the author of ${wake.eventId} has no identity`);
-  const rootPerson = starter ? (identities.get(starter)?.owner ?? null) : wake.cause.person;
-  return mentioned.flatMap(({ pubkey, canRead }) => {
+  return targets.flatMap(({ pubkey, canRead, overhears }) => {
     const agent = identities.get(pubkey);
-    if (agent?.type !== 'agent') return [];
+    if (!agent?.owner) return [];
     const ask: Ask = {
       ...place,
       id: askId(wake.eventId, pubkey),
-      agent: { pubkey, name: agent.name },
+      agent: { pubkey, name: agent.name, owner: agent.owner },
       asker: { pubkey: asker.pubkey, name: asker.name, type: asker.type },
     };
-    return { ask, reason: reasonToRefuse({ agent, asker, rootPerson, cause: wake.cause, agentCanRead: canRead }) };
+    const verdict = verdictOn(ask, identities);
+    return {
+      ask,
+      verdict: canRead || 'reason' in verdict ? verdict : { reason: REASONS.notInChannel },
+      command,
+      overhears,
+    };
   });
 }
 
 /**
- * Hands a wake to each agent that it mentions, and then tells the channel to forget it.
+ * Hands a wake to each agent that it is meant for, and then tells the channel to forget it.
  * It throws if an agent could not be reached and `onUnreachable` does not settle the matter.
  */
 export async function dispatch(
@@ -43,16 +40,19 @@ export async function dispatch(
   wake: Wake,
   onUnreachable?: (ask: Ask) => Promise<void>,
 ): Promise<void> {
-  const handOver = async ({ ask, reason }: Delivery): Promise<void> => {
+  const handOver = async (delivery: Delivery): Promise<void> => {
     try {
-      await objects.agent(ask.agent.pubkey, (agent) => agent.deliver(ask, reason));
+      await objects.agent(delivery.ask.agent.pubkey, (agent) => agent.deliver([delivery]));
     } catch (error) {
       if (!onUnreachable) throw error;
-      await onUnreachable(ask);
+      if (!delivery.overhears) await onUnreachable(delivery.ask);
     }
   };
-  await Promise.all((await deliveriesOf(env, wake)).map(handOver));
-  await objects.channel(wake.channelId, (channel) => channel.handedOver(wake.seq));
+  const targets = wake.targets.map(({ pubkey }) => pubkey);
+  const identities = await findIdentities(env, [wake.asker, originOf(wake.cause), ...targets]);
+  await Promise.all(deliveriesOf(wake, identities).map(handOver));
+  const people = targets.filter((pubkey) => identities.get(pubkey)?.type === 'person');
+  await objects.channel(wake.channelId, (channel) => channel.handedOver(wake.seq, people));
 }
 
 /** Spares the asker the wait for the Queue, which repeats whatever fails here. */

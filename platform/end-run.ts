@@ -1,24 +1,17 @@
-import type { Ask } from '../core/asks.ts';
-import type { Ending } from '../protocol/relay-events.ts';
+import type { Closing } from '../core/runs.ts';
 import { forgetEffects } from './d1/effects.ts';
-import { commitEnding } from './d1/runs.ts';
+import { commitClosing } from './d1/runs.ts';
 import type { Env } from './env.ts';
 import { logFault } from './log.ts';
 import type { Objects } from './objects.ts';
 
 /** Ends a run in D1 and tells its channel. If telling fails, the effect stays pending for the cron sweep. */
-export async function endRun(
-  env: Env,
-  objects: Objects,
-  ask: Ask,
-  ending: Ending,
-  result: string | null = null,
-): Promise<void> {
-  if (!(await commitEnding(env, ask, ending, result))) return;
+export async function endRun(env: Env, objects: Objects, channelId: string, closing: Closing): Promise<void> {
+  if (!(await commitClosing(env, closing))) return;
   try {
-    await objects.channel(ask.channelId, (channel) => channel.endAsk(ask, ending));
-    await forgetEffects(env, [ask.id]);
+    await objects.channel(channelId, (channel) => channel.endAsks(closing.ended));
+    await forgetEffects(env, [closing.runId]);
   } catch (error) {
-    logFault('posting an ending', error, { run: ask.id });
+    logFault('posting an ending', error, { run: closing.runId });
   }
 }

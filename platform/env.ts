@@ -16,6 +16,7 @@ export interface Env {
   /** Only the `files` environment binds it. */
   FILES?: R2Bucket;
   RUNS: Queue<WakeMessage>;
+  BUILD: WorkerVersionMetadata;
   SPROUT_OWNER?: string;
   SPROUT_RELAY_KEY?: string;
   SPROUT_MEMBERSHIP?: string;

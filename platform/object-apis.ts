@@ -1,5 +1,7 @@
-import type { Ask } from '../core/asks.ts';
+import type { Ask, Ended, Verdict } from '../core/asks.ts';
+import type { Command } from '../core/commands.ts';
 import type { RoutedEvent } from '../core/rulebook.ts';
+import type { Status } from '../core/runs.ts';
 import type {
   Feed,
   FeedRequest,
@@ -10,16 +12,18 @@ import type {
   Thread,
   ThreadRequest,
 } from '../operations/ports.ts';
+import type { AgentLine, Ending } from '../protocol/agent-lines.ts';
 import type { NostrEvent } from '../protocol/event.ts';
 import type { Filter } from '../protocol/filter.ts';
-import type { Lease, RunBinding, TurnReport } from '../protocol/harness.ts';
-import type { Identity } from '../protocol/identity.ts';
+import type { Decision, Lease, RunBinding, TurnReport } from '../protocol/harness.ts';
+import type { Gate, Identity } from '../protocol/identity.ts';
 import type { Relayed } from '../protocol/link.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
 import type { Presence } from '../protocol/profiles.ts';
 import type { Outcome } from '../protocol/refusal.ts';
-import type { Ending, MembershipNotice, Revocation } from '../protocol/relay-events.ts';
+import type { MembershipNotice, Revocation } from '../protocol/relay-events.ts';
 import type { Search } from '../protocol/search.ts';
+import type { ToolUse } from '../protocol/steps.ts';
 import type {
   CanvasView,
   Cause,
@@ -43,21 +47,25 @@ export interface Submission extends RoutedEvent {
   writer: Writer;
   /** Set by the writer's `Agent`: the cause of what the agent is working on. */
   workingOn?: Cause;
-  /** Set by the writer's `Agent` for writes into the channel of the ask that it holds a lease on. */
+  /** Set by the writer's `Agent` for writes into the channel of the run that it holds a lease on. */
   lease?: Lease;
-  /** Set by the writer's `Agent` when the event is that ask's answer. */
-  answers?: Ask;
+  /** Set by the writer's `Agent` when the event is the answer to these asks. */
+  answers?: Ask[];
 }
 
-/** A stored message that mentions someone, and has not been handed to the agents among them yet. */
-export interface Wake {
-  channelId: string;
-  seq: number;
-  eventId: string;
-  threadId: string;
+/** A stored message that may be meant for agents, and has not been handed to them yet. */
+export interface Wake extends Omit<Ask, 'id' | 'agent' | 'asker'> {
   asker: string;
-  cause: Cause;
-  mentioned: { pubkey: string; canRead: boolean }[];
+  command?: Command;
+  /** One who only overhears it is working in that conversation, or is the subject of the line that it replies to. */
+  targets: { pubkey: string; canRead: boolean; overhears: boolean }[];
+}
+
+export interface Delivery {
+  ask: Ask;
+  verdict: Verdict;
+  command?: Command;
+  overhears?: boolean;
 }
 
 export interface Published {
@@ -74,9 +82,35 @@ export interface StoredEvents {
   reached: Map<string, number>;
 }
 
-/** An ask that has ended, or what a prompt for it needs. */
-export type Fenced =
-  { ended: Ending; answer: string | null } | { channelName: string; message: MessageView; thread: MessageView[] };
+/** Those of a run's asks that have ended, by id, and the text of their answer. */
+export interface Settled {
+  ended: Map<string, Ending>;
+  answer: string | null;
+}
+
+/** What a prompt needs. */
+export interface Briefing {
+  channelName: string;
+  /** By event id. One that was deleted is missing. */
+  messages: Map<string, MessageView>;
+  context: MessageView[];
+}
+
+/** A line of the relay's that takes the place of any other at its address. */
+export interface Notice {
+  address: string;
+  line: AgentLine;
+  /** The ask under which it goes. */
+  under?: Ask;
+  /** The one who has to act on it. */
+  needs?: string;
+}
+
+export interface ShownStatus {
+  runId: string;
+  asks: Ask[];
+  status: Status;
+}
 
 export interface LogApi {
   publish(submissions: Submission[]): Promise<Published>;
@@ -102,11 +136,19 @@ export interface ChannelApi extends LogApi, StoreApi {
   thread(reader: string, request: ThreadRequest): Outcome<Thread>;
   replyTarget(reader: string, parent: string): Outcome<ReplyTarget>;
   pendingWake(seq: number): Wake | undefined;
-  handedOver(seq: number): void;
-  /** Fences every lease below `leaseNumber`, and tells whether the ask is still open to its agent. */
-  fence(ask: Ask, leaseNumber: number): Outcome<Fenced>;
-  /** Stores the ask's ending, unless it has one. Gives the ending that stands. */
-  endAsk(ask: Ask, ending: Ending): Promise<Ending>;
+  /** `people` are those of its targets who turned out to be no agents. */
+  handedOver(seq: number, people: string[]): void;
+  /** Fences the run's earlier leases. The briefing is refused if the agent cannot read the channel. */
+  openLease(lease: Lease, asks: Ask[]): Settled & { briefing: Outcome<Briefing> };
+  /** Fences all of the run's leases, so that an answer has either landed already or never will. */
+  closeLease(runId: string, asks: Ask[]): Settled;
+  message(reader: string, eventId: string): Outcome<MessageView>;
+  /** Stores each ask's ending, unless it has one. */
+  endAsks(ended: Ended[]): Promise<void>;
+  showStatuses(shown: ShownStatus[]): Promise<void>;
+  postNotice(notice: Notice): Promise<void>;
+  /** Passes on what an agent is doing, without storing it. */
+  stream(agent: string, events: NostrEvent[]): Promise<void>;
   closeLinksOf(reader: string): void;
 }
 
@@ -180,12 +222,18 @@ export interface AgentWrite extends RoutedEvent {
 }
 
 export interface AgentApi {
-  /** With a reason, the ask is refused, unless it was accepted before. */
-  deliver(ask: Ask, reasonToRefuse?: string): Promise<void>;
+  /** Gives the run that the first ask is in, if it is in one. */
+  deliver(deliveries: Delivery[]): Promise<string | undefined>;
   publish(writes: AgentWrite[]): Promise<Published>;
-  report(lease: Lease, report: TurnReport): Promise<Outcome<{ status: RunStatus }>>;
+  report(binding: RunBinding, report: TurnReport): Promise<Outcome<{ status: RunStatus }>>;
+  cancel(runId: string, reason: string): Promise<void>;
+  /** Tells whether the request was still open. */
+  decide(token: string, decision: Decision): Promise<boolean>;
+  requestedTool(token: string): ToolUse | undefined;
+  personaChanged(): void;
   revoke(disabled: boolean): Promise<void>;
-  isOnline(): boolean;
+  /** The gate of the harness that is at work. Undefined if the agent is offline. */
+  harnessGate(): Gate | undefined;
 }
 
 export interface PresenceNote {

@@ -14,6 +14,10 @@ export const Address = {
   reactions: (messageId: string): string => `${messageId}:reaction:`,
   reaction: (messageId: string, actor: string, emoji: string): string =>
     `${Address.reactions(messageId)}${actor}:${emojiKey(emoji)}`,
+  /** The relay's one line about an ask: first its status, and then its ending. */
+  askLine: (messageId: string, agent: string): string => `${messageId}:ask:${agent}`,
+  approval: (token: string): string => `approval:${token}`,
+  notice: (topic: string): string => `notice:${topic}`,
   canvas: (channelId: string): string => `canvas:${channelId}`,
   readMarker: (actor: string, channelId: string): string => `read:${actor}:${channelId}`,
   coordinate: (kind: number, actor: string, name = ''): string => `${kind}:${actor}:${name}`,

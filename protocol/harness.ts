@@ -1,6 +1,9 @@
 import { z } from 'zod';
-import { checkScope, type Identity } from './identity.ts';
+import { checkScope, gateSchema, type Identity } from './identity.ts';
+import { isDmId } from './keys.ts';
+import { LIMITS } from './limits.ts';
 import { type Refusal, type RefusalBody, refuse } from './refusal.ts';
+import { stepSchema, toolUseSchema } from './steps.ts';
 import type { ChannelView, MessageView } from './views.ts';
 
 export const HARNESS_PATH = '/api/agent/socket';
@@ -9,6 +12,11 @@ export function checkHarnessIdentity(identity: Identity): Refusal | undefined {
   if (identity.type === 'agent') return checkScope(identity, 'messages:read') ?? checkScope(identity, 'messages:write');
   const hint = 'Make one with "sprout mint-token --name NAME"';
   return refuse('forbidden', "a harness needs an agent's identity, and this is a person's", hint);
+}
+
+/** A DM is one conversation. In any other channel each thread is one. */
+export function conversationOf(channelId: string, threadId: string): string {
+  return isDmId(channelId) ? channelId : threadId;
 }
 
 const leaseSchema = z.object({ run_id: z.uuid(), number: z.int().positive() });
@@ -20,62 +28,121 @@ export function sameLease(one: Lease | undefined | null, other: Lease | undefine
   return Boolean(one && other && one.run_id === other.run_id && one.number === other.number);
 }
 
-/** Sent on connecting, and again as a heartbeat that renews the lease held. */
-export const harnessFrameSchema = z.object({
-  type: z.enum(['ready', 'renew']),
-  /** Names this harness process, so that its lease outlives a reconnection. */
+const holding = z.array(leaseSchema).max(4 * LIMITS.parallelTurns);
+
+const readySchema = z.object({
+  type: z.literal('ready'),
+  /** Names this harness process, so that its leases outlive a reconnection. */
   instance: z.uuid(),
-  holding: leaseSchema.nullable(),
+  holding,
+  slots: z.int().min(1).max(LIMITS.parallelTurns).default(1),
+  /** Its agent can take a message in the middle of a turn. */
+  steers: z.boolean().default(false),
+  /** Narrows the owner's gate. */
+  gate: gateSchema.default('members'),
 });
+export type Ready = z.infer<typeof readySchema>;
+
+export const harnessFrameSchema = z.discriminatedUnion('type', [
+  readySchema,
+  /** Confirms an offer, and keeps leases alive. */
+  z.object({ type: z.literal('renew'), holding }),
+  z.object({ type: z.literal('activity'), lease: leaseSchema, steps: z.array(stepSchema).max(LIMITS.pageItems) }),
+  /** Sent again until it is answered. A higher number withdraws the earlier request. */
+  z.object({
+    type: z.literal('permission'),
+    lease: leaseSchema,
+    number: z.int().positive(),
+    tool: toolUseSchema,
+    seconds: z.number().positive().max(LIMITS.permissionSeconds),
+  }),
+]);
 export type HarnessFrame = z.infer<typeof harnessFrameSchema>;
+export type PermissionFrame = Extract<HarnessFrame, { type: 'permission' }>;
+
+export interface Request {
+  message: MessageView;
+  asker: Pick<Identity, 'pubkey' | 'name' | 'type'>;
+}
 
 export interface Offer {
   lease: Lease;
   channel: Pick<ChannelView, 'id' | 'name'>;
-  /** The root of the asking thread, which is also the conversation's id. */
-  thread_id: string;
-  ask: MessageView;
-  asker: Pick<Identity, 'pubkey' | 'name' | 'type'>;
-  /** The latest messages of the thread before the ask, oldest first. */
-  thread: MessageView[];
+  conversation: string;
+  /** Changes when the owner wants the conversation to have a new session. */
+  epoch: number;
+  /** In the relay's order. The answer goes to the last. */
+  requests: Request[];
+  /** The conversation's other latest messages, oldest first. */
+  context: MessageView[];
 }
+
+/** A message for a turn that is running. With a number it is a request, and joins the run if the harness takes it. */
+export interface Steer extends Request {
+  lease: Lease;
+  number?: number;
+}
+
+export const decisionSchema = z.enum(['allow_once', 'allow_always', 'deny']);
+export type Decision = z.infer<typeof decisionSchema>;
 
 export type AgentFrame =
   | ({ type: 'offer' } & Offer)
+  | ({ type: 'steer' } & Steer)
+  | { type: 'decision'; lease: Lease; number: number; decision: Decision }
   /** The lease is void: stop working on it. */
   | { type: 'lost'; lease: Lease }
+  | { type: 'standing'; standby: boolean }
+  | { type: 'shutdown' }
+  /** The owner has changed the persona that the relay keeps. */
+  | { type: 'persona' }
   | ({ type: 'refused' } & RefusalBody);
 
-/** Binds an HTTP call to a lease. With `answers`, the message that the call posts also ends the run. */
+/** Binds an HTTP call to a lease. */
 export interface RunBinding {
   lease: Lease;
+  /** The numbered steers that the turn has taken. The others get a run of their own when this one ends. */
+  steered?: number;
+  /** The message that the call posts also ends the run. */
   answers?: boolean;
 }
 
 export const RUN_HEADER = 'Sprout-Run';
 
-export function formatRunBinding({ lease, answers }: RunBinding): string {
-  return `${lease.run_id} ${lease.number}${answers ? ' answer' : ''}`;
+export function formatRunBinding({ lease, steered = 0, answers }: RunBinding): string {
+  return `${lease.run_id} ${lease.number} ${steered}${answers ? ' answer' : ''}`;
 }
 
 export const runBindingSchema = z
   .string()
   .transform((header): unknown => {
-    const [run_id, number, marker] = header.split(' ');
-    return { lease: { run_id, number: Number(number) }, answers: marker === 'answer' };
+    const [run_id, number, steered = 0, marker] = header.split(' ');
+    return { lease: { run_id, number: Number(number) }, steered: Number(steered), answers: marker === 'answer' };
   })
-  .pipe(z.object({ lease: leaseSchema, answers: z.boolean() }));
+  .pipe(z.object({ lease: leaseSchema, steered: z.int().nonnegative(), answers: z.boolean() }));
 
-/** How a turn ended, when it did not end by posting its final text. `interrupted` is tried again. */
-export const turnResultSchema = z.enum(['finished', 'refused', 'cancelled', 'failed', 'interrupted']);
-
-export interface TurnReport {
-  result: z.infer<typeof turnResultSchema>;
+/** How a turn ended, when it did not end by posting its final text. */
+export const turnReportSchema = z.strictObject({
+  result: z.enum([
+    'finished',
+    'refused',
+    'cancelled',
+    'failed',
+    // The run is tried again after these two, at the cost of an attempt: its process went away, or its provider failed.
+    'interrupted',
+    'faulted',
+    // And after these two at no cost: the harness is stopping, or the provider's quota is spent.
+    'released',
+    'paused',
+  ]),
   /** The turn's final text, which the run keeps. */
-  text?: string;
+  text: z.string().max(LIMITS.contentBytes).optional(),
   /** Shown to the asker. */
-  reason?: string;
-}
+  reason: z.string().max(LIMITS.descriptionLength).optional(),
+  /** How long a pause lasts. */
+  seconds: z.number().positive().max(LIMITS.pauseSeconds).optional(),
+});
+export type TurnReport = z.infer<typeof turnReportSchema>;
 
 export const LEASE_LOST: Refusal = refuse(
   'lease_lost',

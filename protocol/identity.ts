@@ -37,6 +37,17 @@ export const identitySchema = z.object({
 
 export type Identity = z.infer<typeof identitySchema>;
 
+/** Who may ask an agent, from the narrowest to the widest. */
+export const gateSchema = z.enum(['owner', 'allowlist', 'members']);
+export type Gate = z.infer<typeof gateSchema>;
+
+/** What its owner has decided about an agent. */
+export interface AgentSettings {
+  respond_to?: Gate;
+  allowlist?: string[];
+  description?: string;
+}
+
 export function checkScope(caller: Pick<Identity, 'scopes'>, scope: Scope): Refusal | undefined {
   if (caller.scopes.includes(scope)) return undefined;
   return refuse('missing_scope', `this needs the scope ${scope}, which you lack`, 'Use a credential that has it');

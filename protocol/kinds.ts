@@ -16,6 +16,8 @@ export const Kind = {
   giftWrapRelays: 10050,
   presence: 20001,
   typing: 20002,
+  activity: 20910,
+  activityDetails: 20911,
   socketAuth: 22242,
   blossomAuth: 24242,
   httpAuth: 27235,

@@ -54,7 +54,19 @@ export const LIMIT_TABLE = {
   threadDepth: { value: 100, meaning: 'Replies to replies, counted from the root' },
   promptMessages: { value: 50, meaning: "Earlier messages of the thread in an agent's prompt" },
   promptBytes: { value: 256 * KiB, meaning: 'Size at which those messages end early' },
-  runAttempts: { value: 3, meaning: 'Times that a run is started before it fails' },
+  asksPerRun: { value: 50, meaning: 'Waiting asks that go into one run; their texts stay within `promptBytes`' },
+  runAttempts: { value: 3, meaning: 'Attempts at a run that may go wrong before it fails' },
+  parallelTurns: { value: 32, meaning: 'Turns that one harness runs at once' },
+  pauseSeconds: { value: 8 * 86_400, meaning: "An agent's pause for its provider's quota, before it tries again" },
+  permissionSeconds: { value: 86_400, meaning: "Longest wait for an owner's permission that a harness may set" },
+  stepsPerAttempt: { value: 2000, meaning: 'Texts, tool calls and plans that a transcript keeps of one attempt' },
+  stepTextLength: { value: 32 * KiB, meaning: 'Characters in one step of text; longer text goes on in the next' },
+  toolNameLength: { value: 100, meaning: "Characters in a tool's name" },
+  toolDetailLength: { value: 8 * KiB, meaning: "Characters kept of a tool call's title, input or output" },
+  planEntries: { value: 50, meaning: 'Entries kept of a plan' },
+  personaLength: { value: 32 * KiB, meaning: "Characters in an agent's persona" },
+  allowlistEntries: { value: 500, meaning: "Identities on an agent's allowlist" },
+  offerSeconds: { value: 10, meaning: 'Time that a harness has to confirm an offer' },
   leaseSeconds: { value: 60, meaning: 'Life of a lease that its harness does not renew' },
   leaseGraceSeconds: { value: 5, meaning: "Life of a lease after its harness's socket closed" },
   mentionsInARow: { value: 12, meaning: 'Mentions in a row, in a chain that no person joins' },
@@ -71,7 +83,11 @@ export const LIMITS = Object.fromEntries(
 /** Each identity's allowances a minute. They are separate, so that one kind of traffic cannot starve another. */
 export const RATE_TABLE = {
   messages: { value: 300, variable: 'SPROUT_RATE_MESSAGES', meaning: 'Messages, uploads and other stored writes' },
-  signals: { value: 1200, variable: 'SPROUT_RATE_SIGNALS', meaning: 'Typing, presence and read markers' },
+  signals: {
+    value: 1200,
+    variable: 'SPROUT_RATE_SIGNALS',
+    meaning: 'Typing, presence, read markers and streamed text',
+  },
   calls: { value: 3000, variable: 'SPROUT_RATE_CALLS', meaning: 'Reads, subscriptions and all other calls' },
 } as const;
 

@@ -1,47 +1,13 @@
-import { z } from 'zod';
 import { draftInChannel } from './channel-events.ts';
 import { type Draft, type NostrEvent, tagValues } from './event.ts';
 import type { Identity } from './identity.ts';
 import { Kind } from './kinds.ts';
-import { type ReplyTarget, replyTags } from './message-events.ts';
+
 import { nonceTag } from './nonce.ts';
 
 /** Names who a relay-signed event was written for. Under any other key the tag means nothing. */
 export function onBehalfOf(draft: Draft, actor: string): Draft {
   return { ...draft, tags: [...draft.tags, ['actor', actor]] };
-}
-
-export const askOutcomeSchema = z.enum(['answered', 'resolved', 'refused', 'cancelled', 'failed']);
-
-/** How a request for an agent's attention ended. There is one for each agent that a message mentions. */
-export const endingSchema = z.object({
-  outcome: askOutcomeSchema,
-  agent: z.string(),
-  ask_event_id: z.string(),
-  /** Null when the ask was refused before a run began. */
-  run_id: z.string().nullable(),
-  answer_event_id: z.string().nullable(),
-  /** One sentence for the asker. */
-  text: z.string(),
-});
-
-export type Ending = z.infer<typeof endingSchema>;
-
-/** The line names the asker only if it leaves them something to do. */
-export function draftEndingLine(channelId: string, ask: ReplyTarget, asker: string, ending: Ending): Draft {
-  const needsAsker = ending.outcome === 'failed' || ending.outcome === 'refused';
-  return {
-    kind: Kind.systemLine,
-    tags: [['h', channelId], ...replyTags(ask), ...(needsAsker ? [['p', asker]] : [])],
-    content: JSON.stringify({ type: 'ask_ended', ...ending }),
-  };
-}
-
-/** Only the relay can write a system line, so its content is trusted. */
-export function endingOf(event: NostrEvent): Ending | undefined {
-  if (event.kind !== Kind.systemLine) return undefined;
-  const { type, ...ending } = JSON.parse(event.content) as Ending & { type: string };
-  return type === 'ask_ended' ? ending : undefined;
 }
 
 /** What happened to a channel, for clients to show between its messages. */

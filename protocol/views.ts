@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { askOutcomeSchema, askStandingSchema, endingSchema } from './agent-lines.ts';
 import { attachmentSchema } from './attachments.ts';
 import { channelTypeSchema, roleSchema, visibilitySchema } from './channel-events.ts';
-import { identitySchema, scopeSchema, workspaceRoleSchema } from './identity.ts';
-import { askOutcomeSchema, endingSchema } from './relay-events.ts';
+import { gateSchema, identitySchema, scopeSchema, workspaceRoleSchema } from './identity.ts';
+import { stepSchema, toolUseSchema, usageSchema } from './steps.ts';
 
 // What callers are shown. Times are Unix seconds, and every `*name` beside a key is that identity's handle.
 
@@ -93,13 +94,21 @@ export const messageSchema = z.object({
   attachments: z.array(attachmentSchema).optional(),
   reactions: z.array(reactionSchema).optional(),
   votes: z.object({ score: integer, up: integer, down: integer }).optional(),
-  /** On the relay's own lines about an ask. */
+  /** Where this message stands with each agent that it asks. */
+  asks: z.array(askStandingSchema).optional(),
+  /** On the relay's own line about an ask that has ended. */
   ending: endingSchema.optional(),
+  /** On a request that waits for a decision. */
+  approval_token: text.optional(),
   thread_summary: threadSummarySchema.optional(),
 });
 export type MessageView = z.infer<typeof messageSchema>;
 
-export const feedItemSchema = messageSchema.extend({ channel_name: text });
+export const feedItemSchema = messageSchema.extend({
+  channel_name: text,
+  /** The call that a request for permission is about, for the one who decides. */
+  tool: toolUseSchema.optional(),
+});
 export type FeedItem = z.infer<typeof feedItemSchema>;
 
 export const feedTypeSchema = z.enum(['mentions', 'needs_action', 'activity', 'agent_activity']);
@@ -170,7 +179,7 @@ export const causeSchema = z.object({
 });
 export type Cause = z.infer<typeof causeSchema>;
 
-export const runStatusSchema = z.enum(['queued', 'running', 'succeeded', 'failed', 'cancelled']);
+export const runStatusSchema = z.enum(['queued', 'running', 'waiting', 'succeeded', 'failed', 'cancelled']);
 export type RunStatus = z.infer<typeof runStatusSchema>;
 
 export const runSchema = z.object({
@@ -180,9 +189,16 @@ export const runSchema = z.object({
   agent: text,
   agent_name: text.nullable(),
   channel_id: text,
+  /** These three are of its last ask, where the answer goes. */
   asker: text,
   ask_event_id: text,
   root_event_id: text,
+  ask_event_ids: z.array(text),
+  /** What its askers are being told, until it ends. */
+  status_text: text.nullable(),
+  /** When it will be tried again, after a fault or a pause. */
+  resumes_at: integer.nullable(),
+  ...usageSchema.shape,
   answer_event_id: text.nullable(),
   cause: causeSchema,
   attempts: integer,
@@ -194,6 +210,22 @@ export const runSchema = z.object({
   completed_at: integer.nullable(),
 });
 export type RunView = z.infer<typeof runSchema>;
+
+export const transcriptStepSchema = z.intersection(stepSchema, z.object({ attempt: integer }));
+export type TranscriptStep = z.infer<typeof transcriptStepSchema>;
+
+export const agentSchema = z.object({
+  pubkey: text,
+  name: text,
+  description: text.nullable(),
+  owner: text,
+  owner_name: text.nullable(),
+  online: z.boolean(),
+  /** The gate in force: the owner's, as narrowed by the harness that is connected. */
+  respond_to: gateSchema,
+  allowlist: z.array(namedSchema),
+});
+export type AgentView = z.infer<typeof agentSchema>;
 
 export const tokenSchema = z.object({
   token_id: text,

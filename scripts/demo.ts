@@ -17,7 +17,7 @@ async function converse(client: SproutClient, agent: string): Promise<string> {
   let thread: string | undefined;
   for (const content of ['@ada what is 19 + 23?', '@ada which channels can you see?']) {
     const ask = orThrow(await client.call('send_message', { channel_id, content, parent_event_id: thread }));
-    orThrow(await awaitEnding(client.relay, ask, agent, AbortSignal.timeout(PATIENCE_MS)));
+    orThrow(await awaitEnding(client.relay, ask, agent, { giveUp: AbortSignal.timeout(PATIENCE_MS) }));
     thread ??= ask.event_id;
   }
   const { root, replies } = orThrow(await client.call('get_thread', { channel_id, event_id: thread ?? '' }));
@@ -36,7 +36,12 @@ try {
     ['sprout-acp.js', '--agent-command', process.execPath, '--agent-args', 'scripted-agent.js'],
     {
       cwd: DIST,
-      env: { PATH: process.env.PATH, TMPDIR: folder, SPROUT_RELAY_URL: relay.url, SPROUT_PRIVATE_KEY: agent.nsec },
+      env: {
+        PATH: process.env.PATH,
+        SPROUT_ACP_STATE_DIR: folder,
+        SPROUT_RELAY_URL: relay.url,
+        SPROUT_PRIVATE_KEY: agent.nsec,
+      },
       stdio: ['ignore', 'inherit', 'inherit'],
     },
   );

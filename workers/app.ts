@@ -13,6 +13,7 @@ import { mcpRoute } from './routes/mcp.ts';
 import { nostrRoutes } from './routes/nostr.ts';
 import { restRoutes } from './routes/rest.ts';
 import { socketRoutes, wantsSocket } from './routes/sockets.ts';
+import { statusRoutes } from './routes/status.ts';
 
 // No route takes a cookie, so a page elsewhere can do nothing that it has no credential for.
 const openToAllOrigins = cors({
@@ -36,6 +37,7 @@ export const app = new Hono<AppEnv>()
   .route('/', nostrRoutes)
   .route('/', socketRoutes)
   .route('/', bridgeRoutes)
+  .route('/api', statusRoutes)
   .route('/api', restRoutes)
   .route('/mcp', mcpRoute)
   .notFound(({ req }) =>

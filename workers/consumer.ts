@@ -1,4 +1,4 @@
-import { type Ask, failed } from '../core/asks.ts';
+import { type Ask, end } from '../core/asks.ts';
 import { dispatch } from '../platform/dispatch.ts';
 import { endRun } from '../platform/end-run.ts';
 import { DEAD_LETTER_QUEUE, type Env, type WakeMessage } from '../platform/env.ts';
@@ -9,7 +9,12 @@ import { Objects } from '../platform/objects.ts';
 export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promise<void> {
   const objects = new Objects(env);
   const failVisibly = (ask: Ask): Promise<void> =>
-    endRun(env, objects, ask, failed(ask, 'the relay could not hand the request over'));
+    endRun(env, objects, ask.channelId, {
+      runId: ask.id,
+      attempts: 0,
+      ended: [end(ask, ask.id, 'failed', 'the relay could not hand the request over')],
+      result: null,
+    });
   for (const message of batch.messages) {
     const { channelId, seq } = message.body;
     try {

@@ -21,7 +21,7 @@ async function closeEverythingOf(env: Env, objects: Objects, revocation: Revocat
 
 function apply(env: Env, objects: Objects, effect: Effect): Promise<unknown> {
   if (effect.type === 'revocation') return closeEverythingOf(env, objects, effect.revocation);
-  return objects.channel(effect.ask.channelId, (channel) => channel.endAsk(effect.ask, effect.ending));
+  return objects.channel(effect.channelId, (channel) => channel.endAsks(effect.ended));
 }
 
 /** Tells whether all were done. The others stay pending for the sweep. */

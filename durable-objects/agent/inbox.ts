@@ -1,71 +1,142 @@
-import type { Ask, Progress } from '../../core/asks.ts';
+import type { Ask } from '../../core/asks.ts';
+import { batchOf, conversationOfAsk, hasRoomFor, type Item, lastAsk, type Run } from '../../core/runs.ts';
 import type { Lease } from '../../protocol/harness.ts';
+import { Conditions } from '../shared/conditions.ts';
 
+// `phase` is new, waiting, held or closing. `stale` marks a run whose askers have not been told its status.
 export const INBOX_SCHEMA = `
-  CREATE TABLE items (
-    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, channel_id TEXT NOT NULL, seq INTEGER NOT NULL,
-    ask TEXT NOT NULL, lease INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0);
-  CREATE INDEX items_by_channel ON items (channel_id, seq);`;
+  CREATE TABLE runs (
+    id TEXT PRIMARY KEY, phase TEXT NOT NULL, stale INTEGER NOT NULL, channel_id TEXT NOT NULL,
+    conversation TEXT NOT NULL, batch TEXT, asked_at INTEGER NOT NULL, seq INTEGER NOT NULL,
+    not_before INTEGER NOT NULL, run TEXT NOT NULL) WITHOUT ROWID;
+  CREATE INDEX runs_by_age ON runs (phase, asked_at, seq);
+  CREATE INDEX runs_by_conversation ON runs (conversation, asked_at, seq);
+  CREATE INDEX runs_by_batch ON runs (batch, asked_at, seq) WHERE batch IS NOT NULL;
+  CREATE INDEX runs_by_delay ON runs (not_before) WHERE not_before > 0;
+  CREATE INDEX stale_runs ON runs (phase) WHERE stale;
+  CREATE TABLE arrivals (position INTEGER PRIMARY KEY, ask_id TEXT NOT NULL UNIQUE, run_id TEXT);`;
 
-const ACTIVE_KEY = 'active';
+// A wake is repeated within minutes or not at all. Past this, the channel's endings still prevent a second answer.
+const ARRIVALS_KEPT = 20_000;
 
-export interface Item {
-  ask: Ask;
-  /** The number of its latest lease. */
-  leaseNumber: number;
-  attempts: number;
+type Phase = 'new' | 'waiting' | 'held' | 'closing';
+
+function phaseOf({ closing, hold, isCharged }: Run): Phase {
+  if (closing) return 'closing';
+  if (hold) return 'held';
+  return isCharged ? 'waiting' : 'new';
 }
 
-/** The item that a harness is working on. */
-export interface Active extends Progress {
-  ask: Ask;
-  lease: Lease;
-  /** The harness process that holds the lease. */
-  instance: string;
-  expiresAt: number;
-}
+const where = (condition: string, ...values: SqlStorageValue[]): Conditions =>
+  new Conditions().add(condition, ...values);
 
-/** An agent's open items. One that has ended leaves nothing here: its run and its channel remember it. */
+/** An agent's open runs. One that has ended leaves only its asks' ids: D1 and its channel remember the rest. */
 export class Inbox {
-  readonly #storage: DurableObjectStorage;
+  readonly #sql: SqlStorage;
 
-  constructor(storage: DurableObjectStorage) {
-    this.#storage = storage;
+  constructor(sql: SqlStorage) {
+    this.#sql = sql;
   }
 
-  get active(): Active | undefined {
-    return this.#storage.kv.get(ACTIVE_KEY);
+  arrivalOf(askId: string): { run_id: string | null } | undefined {
+    return this.#sql
+      .exec<{ run_id: string | null }>('SELECT run_id FROM arrivals WHERE ask_id = ?', askId)
+      .toArray()[0];
   }
 
-  set active(active: Active | undefined) {
-    if (active) this.#storage.kv.put(ACTIVE_KEY, active);
-    else this.#storage.kv.delete(ACTIVE_KEY);
+  noteArrival(askId: string, runId: string | null): void {
+    this.#sql.exec('INSERT INTO arrivals (ask_id, run_id) VALUES (?, ?)', askId, runId);
+    this.#sql.exec('DELETE FROM arrivals WHERE position < last_insert_rowid() - ?', ARRIVALS_KEPT);
   }
 
-  has(askId: string): boolean {
-    return this.#storage.sql.exec('SELECT 1 FROM items WHERE id = ?', askId).toArray().length > 0;
+  /** Its askers are then told where it stands. */
+  save(run: Run): void {
+    const last = lastAsk(run);
+    const { askedAt, seq } = (run.items[0] as Item).ask;
+    const values = [
+      ...[run.id, phaseOf(run), 1, last.channelId, conversationOfAsk(last), run.attempt === 0 ? batchOf(last) : null],
+      ...[askedAt, seq, run.hold ? 0 : run.notBefore, JSON.stringify(run)],
+    ];
+    this.#sql.exec(`REPLACE INTO runs VALUES (${values.map(() => '?')})`, ...values);
   }
 
-  add(ask: Ask): void {
-    const statement = 'INSERT INTO items (id, channel_id, seq, ask) VALUES (?, ?, ?, ?)';
-    this.#storage.sql.exec(statement, ask.id, ask.channelId, ask.seq, JSON.stringify(ask));
+  /** For a change that its askers would not notice. */
+  touch(run: Run): void {
+    this.#sql.exec('UPDATE runs SET run = ? WHERE id = ?', JSON.stringify(run), run.id);
   }
 
-  /** From the channel that has waited longest, the earliest in that channel's order. Wakes can arrive out of order. */
-  next(): Item | undefined {
-    const [row] = this.#storage.sql.exec<{ ask: string; lease: number; attempts: number }>(
-      `SELECT ask, lease, attempts FROM items WHERE channel_id = (SELECT channel_id FROM items ORDER BY position LIMIT 1)
-        ORDER BY seq LIMIT 1`,
+  remove(runId: string): void {
+    this.#sql.exec('DELETE FROM runs WHERE id = ?', runId);
+  }
+
+  find(runId: string): Run | undefined {
+    return this.#select(where("id = ? AND phase != 'closing'", runId))[0];
+  }
+
+  heldUnder({ run_id, number }: Lease): Run | undefined {
+    const run = this.find(run_id);
+    return run?.hold && run.attempt === number ? run : undefined;
+  }
+
+  inPhase(phase: Phase, limit = -1): Run[] {
+    return this.#select(where('phase = ?', phase), `ORDER BY asked_at, seq LIMIT ${limit}`);
+  }
+
+  inConversation(conversation: string): Run[] {
+    return this.#select(where("conversation = ? AND +phase != 'closing'", conversation), 'ORDER BY asked_at, seq');
+  }
+
+  /** The run that a new ask would wait behind in its conversation, or work beside. */
+  latestBeside(ask: Ask): Run | undefined {
+    const conditions = where("conversation = ? AND +phase != 'closing'", conversationOfAsk(ask));
+    return this.#select(conditions, 'ORDER BY asked_at DESC, seq DESC LIMIT 1')[0];
+  }
+
+  /** A run that has not begun, and that the ask can go into. */
+  joinableBy(ask: Ask): Run | undefined {
+    const run =
+      this.latestBeside(ask) ??
+      this.#select(
+        where("batch = ? AND +phase != 'closing'", batchOf(ask)),
+        'ORDER BY asked_at DESC, seq DESC LIMIT 1',
+      )[0];
+    return run?.attempt === 0 && hasRoomFor(run, ask) ? run : undefined;
+  }
+
+  /** The run that has waited longest, of those that are due and are next in their conversation. */
+  next(now: number, skippedChannels: string[]): Run | undefined {
+    const conditions = where("phase = 'waiting' AND +not_before <= ?", now)
+      .add('channel_id NOT IN (SELECT value FROM json_each(?))', JSON.stringify(skippedChannels))
+      .add("conversation NOT IN (SELECT conversation FROM runs WHERE phase = 'held')")
+      .add(`NOT EXISTS (SELECT 1 FROM runs earlier WHERE earlier.conversation = runs.conversation
+        AND (earlier.asked_at, earlier.seq) < (runs.asked_at, runs.seq) AND +earlier.phase != 'closing')`);
+    return this.#select(conditions, 'ORDER BY asked_at, seq LIMIT 1')[0];
+  }
+
+  nextRetryAt(now: number): number | undefined {
+    const statement = 'SELECT min(not_before) AS at FROM runs WHERE not_before > 0 AND not_before > ?';
+    return this.#sql.exec<{ at: number | null }>(statement, now).one().at ?? undefined;
+  }
+
+  /** Those that are being worked on come first. */
+  stale(limit: number): Run[] {
+    const statement = `SELECT run FROM runs INDEXED BY stale_runs WHERE stale AND phase IN ('held', 'waiting') ORDER BY phase LIMIT ?`;
+    return Array.from(this.#sql.exec<{ run: string }>(statement, limit), ({ run }) => JSON.parse(run));
+  }
+
+  markShown(runId: string): void {
+    this.#sql.exec('UPDATE runs SET stale = 0 WHERE id = ?', runId);
+  }
+
+  markWaitingStale(): void {
+    this.#sql.exec("UPDATE runs SET stale = 1 WHERE phase = 'waiting' AND NOT stale");
+  }
+
+  #select(conditions: Conditions, rest = ''): Run[] {
+    const rows = this.#sql.exec<{ run: string }>(
+      `SELECT run FROM runs WHERE ${conditions} ${rest}`,
+      ...conditions.values,
     );
-    return row && { ask: JSON.parse(row.ask), leaseNumber: row.lease, attempts: row.attempts };
-  }
-
-  recordLease({ run_id, number }: Lease, attempts: number): void {
-    this.#storage.sql.exec('UPDATE items SET lease = ?, attempts = ? WHERE id = ?', number, attempts, run_id);
-  }
-
-  remove(askId: string): void {
-    this.#storage.sql.exec('DELETE FROM items WHERE id = ?', askId);
-    if (this.active?.ask.id === askId) this.active = undefined;
+    return Array.from(rows, ({ run }) => JSON.parse(run));
   }
 }

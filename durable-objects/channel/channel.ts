@@ -1,17 +1,29 @@
 import { DurableObject } from 'cloudflare:workers';
 import { canRead } from '../../core/admission.ts';
-import type { Ask } from '../../core/asks.ts';
+import type { Ask, Ended } from '../../core/asks.ts';
 import { refuseBeforeCreation } from '../../core/rulebook.ts';
 import { replyTarget } from '../../core/rules/message.ts';
+import { conversationOfAsk } from '../../core/runs.ts';
 import type { HistoryRequest, MessageFacts, PageRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
-import type { ChannelApi, Fenced, Published, StoredEvents, Submission, Wake } from '../../platform/object-apis.ts';
+import type {
+  Briefing,
+  ChannelApi,
+  Notice,
+  Published,
+  Settled,
+  ShownStatus,
+  StoredEvents,
+  Submission,
+  Wake,
+} from '../../platform/object-apis.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
+import type { NostrEvent } from '../../protocol/event.ts';
 import type { Filter } from '../../protocol/filter.ts';
+import type { Lease } from '../../protocol/harness.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import type { ReplyTarget } from '../../protocol/message-events.ts';
 import { isRefusal, type Outcome, refuse, unknownChannel, unknownMessage } from '../../protocol/refusal.ts';
-import type { Ending } from '../../protocol/relay-events.ts';
 import type { CanvasView, ChannelDetails, MemberView, MessageView, Page } from '../../protocol/views.ts';
 import { parseLinkRequest } from '../log/links.ts';
 import { countEvents, type EventStore, queryEvents } from '../shared/filter-query.ts';
@@ -106,25 +118,48 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
     return this.#room?.wakes.find(seq);
   }
 
-  handedOver(seq: number): void {
-    this.#room?.wakes.remove(seq);
+  handedOver(seq: number, people: string[]): void {
+    this.#room?.wakes.remove(seq, people);
   }
 
-  fence(ask: Ask, leaseNumber: number): Outcome<Fenced> {
-    const { endings, timeline } = this.#open();
-    const ended = endings.of(ask.id);
-    if (ended) return { ended, answer: timeline.message(ended.answer_event_id ?? '')?.content ?? null };
-    endings.fence(ask.id, leaseNumber);
-    return this.#readAs(ask.agent.pubkey, ({ roster }) => {
-      const message = timeline.message(ask.eventId);
-      if (!message) return unknownMessage(ask.eventId);
-      return { channelName: roster.state?.name ?? '', message, thread: timeline.leadingUpTo(message) };
+  openLease(lease: Lease, asks: Ask[]): Settled & { briefing: Outcome<Briefing> } {
+    const room = this.#open();
+    const last = asks.at(-1) as Ask;
+    room.leases.open(lease, last.agent.pubkey, conversationOfAsk(last));
+    return { ...room.asks.settled(asks), briefing: this.#readAs(last.agent.pubkey, () => room.asks.brief(asks)) };
+  }
+
+  closeLease(runId: string, asks: Ask[]): Settled {
+    const room = this.#open();
+    room.leases.close(runId);
+    return room.asks.settled(asks);
+  }
+
+  message(reader: string, eventId: string): Outcome<MessageView> {
+    return this.#readAs(reader, ({ timeline }) => timeline.message(eventId) ?? unknownMessage(eventId));
+  }
+
+  endAsks(ended: Ended[]): Promise<void> {
+    const { journal, asks } = this.#open();
+    return journal.commit(() => {
+      for (const each of ended) asks.end(each);
     });
   }
 
-  endAsk(ask: Ask, ending: Ending): Promise<Ending> {
-    const { journal, endings } = this.#open();
-    return journal.commit(() => endings.end(ask, ending));
+  showStatuses(shown: ShownStatus[]): Promise<void> {
+    const { journal, asks } = this.#open();
+    return journal.commit(() => {
+      for (const each of shown) asks.show(each);
+    });
+  }
+
+  postNotice(notice: Notice): Promise<void> {
+    const { journal, asks } = this.#open();
+    return journal.commit(() => asks.post(notice));
+  }
+
+  async stream(agent: string, events: NostrEvent[]): Promise<void> {
+    await this.#readAs(agent, (room) => room.pass(events));
   }
 
   closeLinksOf(reader: string): void {

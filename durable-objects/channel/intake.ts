@@ -9,6 +9,7 @@ import { Kind } from '../../protocol/kinds.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import type { Cause, Receipt } from '../../protocol/views.ts';
 import { annotationsOf, type EventRow, receiptOf } from '../log/event-log.ts';
+import { addresseesOf } from './addressees.ts';
 import type { Room } from './room.ts';
 
 const ABOUT_THE_CHANNEL = new Set<number>([
@@ -26,12 +27,6 @@ export interface Taken extends Published {
 
 function causeOf(row: EventRow): Cause {
   return row.cause === null ? personsCause(row.id, row.actor) : JSON.parse(row.cause);
-}
-
-/** Leaves out those who are known to be no agent to wake: the writer, and the person whom it answers. */
-function mayWake({ writer, answers }: Submission, mentions: string[]): string[] {
-  const answeredPerson = answers?.asker.type === 'person' ? answers.asker.pubkey : undefined;
-  return mentions.filter((pubkey) => pubkey !== writer.pubkey && pubkey !== answeredPerson);
 }
 
 /** Admits, numbers and stores one batch of events, in order. It must run inside one of the journal's commits. */
@@ -54,12 +49,11 @@ class Intake {
 
   #decide(submission: Submission): Outcome<Receipt> {
     const { event, writer, lease, vouched } = submission;
-    const { id, log, endings, facts } = this.#room;
+    const { id, log, leases, facts } = this.#room;
     const repeated = log.findRepeated(event, writer.pubkey);
     if (repeated) return isRefusal(repeated) ? repeated : receiptOf(repeated, id, true);
     const change =
-      (lease && endings.checkLease(lease)) ??
-      admitToChannel({ event, actor: writer.pubkey, now: this.#now, vouched }, facts);
+      (lease && leases.check(lease)) ?? admitToChannel({ event, actor: writer.pubkey, now: this.#now, vouched }, facts);
     if (isRefusal(change)) return change;
     if (isEphemeralKind(event.kind)) this.passing.push(event);
     else if (!change.redundant) return this.#store(submission, change);
@@ -67,15 +61,15 @@ class Intake {
   }
 
   #store(submission: Submission, change: Change): Receipt {
-    const { event, writer, answers } = submission;
-    const { id, log, roster, records, endings } = this.#room;
+    const { event, writer, lease, answers } = submission;
+    const { id, log, roster, records, asks } = this.#room;
     const cause = this.#stampedCause(submission, change);
     const pos = log.append(event, { ...annotationsOf(writer.pubkey, event, change), cause });
     roster.apply(change, pos, writer.pubkey, this.#now);
     if (change.state?.deleted) log.eraseHistory();
     records.writeLines(writer.pubkey, change.lines);
     this.#wake(submission, change, pos, cause ?? personsCause(event.id, writer.pubkey));
-    if (answers && change.message?.root === answers.threadId) endings.end(answers, answered(answers, event.id));
+    if (answers && lease) for (const ended of answered(answers, lease.run_id, event.id)) asks.end(ended);
     return receiptOf({ ...event, ...change.message, pos }, id, false);
   }
 
@@ -87,12 +81,13 @@ class Intake {
     return agentsCause(event.id, writer.pubkey, workingOn ?? repliedTo);
   }
 
-  #wake(submission: Submission, { mentions }: Change, seq: number, cause: Cause): void {
-    const mentioned = mayWake(submission, mentions?.pubkeys ?? []);
-    if (!mentions || mentioned.length === 0) return;
-    const { messageId: eventId } = mentions;
-    const threadId = this.#room.log.placeOf(eventId)?.root ?? eventId;
-    this.#room.wakes.add({ seq, eventId, threadId, asker: submission.writer.pubkey, cause, mentioned });
+  #wake(submission: Submission, change: Change, seq: number, cause: Cause): void {
+    const addressees = addresseesOf(this.#room, submission, change);
+    if (!change.mentions || addressees.asked.length + addressees.overhearing.length === 0) return;
+    const { messageId: eventId } = change.mentions;
+    const { writer, event } = submission;
+    const place = { seq, askedAt: Date.now(), eventId, threadId: this.#room.log.placeOf(eventId)?.root ?? eventId };
+    this.#room.wakes.add({ ...place, ...addressees, size: event.content.length, asker: writer.pubkey, cause });
     this.woken.push(seq);
   }
 }

@@ -11,14 +11,15 @@ import { Journal } from '../log/journal.ts';
 import type { LinkRequest } from '../log/links.ts';
 import { migrate } from '../shared/schema.ts';
 import { Activity } from './activity.ts';
-import { ENDINGS_SCHEMA, Endings } from './endings.ts';
+import { Asks, ENDINGS_SCHEMA } from './asks.ts';
+import { LEASES_SCHEMA, Leases } from './leases.ts';
 import { accessAfter, notifyMembers, projectToCatalogue } from './projections.ts';
 import { Records } from './records.ts';
 import { ROSTER_SCHEMA, Roster } from './roster.ts';
 import { Timeline } from './timeline.ts';
 import { WAKES_SCHEMA, Wakes } from './wakes.ts';
 
-const MIGRATIONS = [LOG_SCHEMA + ROSTER_SCHEMA + ENDINGS_SCHEMA + WAKES_SCHEMA];
+const MIGRATIONS = [LOG_SCHEMA + ROSTER_SCHEMA + ENDINGS_SCHEMA + LEASES_SCHEMA + WAKES_SCHEMA];
 const IDLE_MS = 10 * 60_000;
 
 /** A channel's parts, wired to its journal. */
@@ -29,7 +30,8 @@ export class Room {
   readonly roster: Roster;
   readonly records: Records;
   readonly timeline: Timeline;
-  readonly endings: Endings;
+  readonly asks: Asks;
+  readonly leases: Leases;
   readonly wakes: Wakes;
   readonly #activity: Activity;
   readonly #objects: Objects;
@@ -58,8 +60,9 @@ export class Room {
     this.log = this.journal.log;
     this.records = new Records(this.log, roster, settingsOf(env).relayKey);
     this.timeline = new Timeline(id, storage.sql, this.log);
-    this.endings = new Endings(storage.sql, this.log, this.records);
-    this.wakes = new Wakes(storage.sql, this.log, roster, env.RUNS);
+    this.asks = new Asks(storage.sql, this);
+    this.leases = new Leases(storage.sql);
+    this.wakes = new Wakes(storage, this.log, roster, env.RUNS);
   }
 
   get facts(): ChannelFacts {
@@ -94,7 +97,7 @@ export class Room {
   /** Announcing an idle channel would write rows, so its passing events reach the gateways through the workspace. */
   async pass(events: NostrEvent[]): Promise<void> {
     const { links } = this.journal;
-    links.tellReaders({ type: 'passing', events });
+    links.passToReaders(events);
     if (this.#activity.isActive) return links.tellGateways({ type: 'passing', events });
     const relayed = { log: this.id, readers: this.roster.readers(), events };
     await this.#objects.workspace((workspace) => workspace.relay(relayed));

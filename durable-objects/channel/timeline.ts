@@ -76,13 +76,12 @@ export class Timeline {
     };
   }
 
-  /** The root of a message's thread and the latest replies before the message, oldest first. */
-  leadingUpTo({ root_event_id: rootId, seq }: MessageView): MessageView[] {
-    if (rootId === null) return [];
-    const root = this.message(rootId);
-    const conditions = listed().add('root = ? AND pos < ?', rootId, seq);
-    const replies = this.#page(conditions, 'newest', LIMITS.promptMessages - 1, LIMITS.promptBytes).items.reverse();
-    return root ? [root, ...replies] : replies;
+  /** What was last said in a thread, with its root, or without one in the whole channel. Oldest first. */
+  latestOf(rootId: string | undefined): MessageView[] {
+    const root = rootId === undefined ? undefined : this.message(rootId);
+    const conditions = listed().add(`+kind != ${Kind.systemLine}`).addIfGiven('root = ?', rootId);
+    const latest = this.#page(conditions, 'newest', LIMITS.promptMessages, LIMITS.promptBytes).items.reverse();
+    return root ? [root, ...latest] : latest;
   }
 
   pins(): MessageView[] {

@@ -2,6 +2,7 @@ import { canRead, type Membership } from '../../core/admission.ts';
 import type { WakeMessage } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import type { Wake } from '../../platform/object-apis.ts';
+import { isDmId } from '../../protocol/keys.ts';
 import type { EventLog } from '../log/event-log.ts';
 
 // A wake stands by itself, since its message may be deleted before it is handed over.
@@ -9,36 +10,54 @@ export const WAKES_SCHEMA = 'CREATE TABLE wakes (seq INTEGER PRIMARY KEY, wake T
 
 const QUEUE_BATCH = 100;
 
-type Pending = Omit<Wake, 'channelId' | 'mentioned'> & { mentioned: string[] };
+const PEOPLE_KEY = 'people';
 
-/** Mentions that have not been handed over yet. The Queue loses messages, so each stays here until it has been. */
+export type PendingWake = Omit<Wake, 'channelId' | 'targets'> & { asked: string[]; overhearing: string[] };
+
+/** Wakes that have not been handed over yet. The Queue loses messages, so each stays here until it has been. */
 export class Wakes {
   readonly #sql: SqlStorage;
+  readonly #kv: SyncKvStorage;
   readonly #log: EventLog;
   readonly #channel: Membership;
   readonly #queue: Queue<WakeMessage>;
 
-  constructor(sql: SqlStorage, log: EventLog, channel: Membership, queue: Queue<WakeMessage>) {
+  constructor({ sql, kv }: DurableObjectStorage, log: EventLog, channel: Membership, queue: Queue<WakeMessage>) {
     this.#sql = sql;
+    this.#kv = kv;
     this.#log = log;
     this.#channel = channel;
     this.#queue = queue;
   }
 
-  add(pending: Pending): void {
+  /** Of a DM, where each message is for all the others. Without this, each would cost a wake. */
+  get knownPeople(): string[] {
+    return isDmId(this.#channel.id) ? (this.#kv.get(PEOPLE_KEY) ?? []) : [];
+  }
+
+  add(pending: PendingWake): void {
     this.#sql.exec('INSERT INTO wakes VALUES (?, ?)', pending.seq, JSON.stringify(pending));
   }
 
-  remove(seq: number): void {
+  remove(seq: number, people: string[]): void {
     this.#sql.exec('DELETE FROM wakes WHERE seq = ?', seq);
+    const known = this.knownPeople;
+    const learnt = people.filter(
+      (pubkey) => this.#channel.state?.participant_pubkeys.includes(pubkey) && !known.includes(pubkey),
+    );
+    if (learnt.length > 0) this.#kv.put(PEOPLE_KEY, [...known, ...learnt]);
   }
 
   find(seq: number): Wake | undefined {
     const [row] = this.#sql.exec<{ wake: string }>('SELECT wake FROM wakes WHERE seq = ?', seq);
     if (!row) return undefined;
-    const pending = JSON.parse(row.wake) as Pending;
-    const mentioned = pending.mentioned.map((pubkey) => ({ pubkey, canRead: canRead(this.#channel, pubkey) }));
-    return { ...pending, channelId: this.#channel.id, mentioned };
+    const { asked, overhearing, ...pending } = JSON.parse(row.wake) as PendingWake;
+    const targets = [...asked, ...overhearing].map((pubkey) => ({
+      pubkey,
+      canRead: canRead(this.#channel, pubkey),
+      overhears: overhearing.includes(pubkey),
+    }));
+    return { ...pending, channelId: this.#channel.id, targets };
   }
 
   /** Queues one batch of the wakes after `cursor`, and gives the new cursor. */

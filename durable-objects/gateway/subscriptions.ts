@@ -2,6 +2,7 @@ import type { StoredEvents } from '../../platform/object-apis.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import { type Filter, matches, namedChannels } from '../../protocol/filter.ts';
 import type { LinkEntry } from '../../protocol/link.ts';
+import { passesTo } from '../../protocol/steps.ts';
 import { send } from '../shared/sockets.ts';
 import type { Source } from './log-link.ts';
 
@@ -132,7 +133,9 @@ export class Subscriptions {
     const readers = this.#readersOf(source);
     for (const event of events) {
       const json = JSON.stringify(event);
-      for (const subscription of readers) if (subscription.wants(event, source.log)) subscription.pass(json);
+      for (const subscription of readers) {
+        if (passesTo(subscription.reader, event) && subscription.wants(event, source.log)) subscription.pass(json);
+      }
     }
   }
 

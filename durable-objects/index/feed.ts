@@ -52,7 +52,9 @@ function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, r
   if (type === 'mentions') conditions.add('recipient = ? AND needs_action = 0', reader);
   if (type === 'needs_action') {
     const readUpTo = `SELECT coalesce(${READ_SEQ}, 0) FROM logs WHERE number = events.log`;
-    conditions.add(`recipient = ? AND needs_action = 1 AND pos % ${SPAN} > (${readUpTo})`, reader, markersOf(reader));
+    // Reading a request does not decide it.
+    const isPending = `address GLOB '${Address.approval('*')}' OR pos % ${SPAN} > (${readUpTo})`;
+    conditions.add(`recipient = ? AND needs_action = 1 AND (${isPending})`, reader, markersOf(reader));
   }
   const few = byChannel && logs.channelsIfFew(reader);
   if (few) keepToPage(conditions, byChannel, few, limit);

@@ -196,7 +196,7 @@ export class EventLog implements Holdings {
 
   #remember({ pos, id, kind, created_at, actor, idempotency_key, parent, root, depth }: EventRow): void {
     // These are replaced all the time, and an old one does no harm.
-    if (isAddressableKind(kind) || kind === Kind.readMarker) return;
+    if (isAddressableKind(kind) || kind === Kind.readMarker || kind === Kind.systemLine) return;
     const values = [pos, id, kind, created_at, actor, idempotency_key, parent, root, depth];
     this.#storage.sql.exec(`INSERT INTO gone VALUES (${values.map(() => '?')})`, ...values);
   }

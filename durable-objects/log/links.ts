@@ -1,4 +1,6 @@
+import type { NostrEvent } from '../../protocol/event.ts';
 import { CloseCode, type GatewayFrame, type LinkFrame, type LinkLine } from '../../protocol/link.ts';
+import { passesTo } from '../../protocol/steps.ts';
 import { close, send, socketPair, upgraded } from '../shared/sockets.ts';
 import type { EventLog } from './event-log.ts';
 
@@ -59,11 +61,15 @@ export class Links {
   }
 
   tellGateways(frame: LinkFrame): void {
-    this.#tell(GATEWAY, frame);
+    const text = JSON.stringify(frame);
+    for (const socket of this.#ctx.getWebSockets(GATEWAY)) send(socket, text);
   }
 
-  tellReaders(frame: LinkFrame): void {
-    this.#tell(READER, frame);
+  passToReaders(passing: NostrEvent[]): void {
+    for (const socket of this.#ctx.getWebSockets(READER)) {
+      const events = passing.filter((event) => passesTo(this.#readerOf(socket), event));
+      if (events.length > 0) send(socket, JSON.stringify({ type: 'passing', events } satisfies LinkFrame));
+    }
   }
 
   closeGateways(): void {
@@ -72,13 +78,11 @@ export class Links {
 
   closeReaders(losesAccess: (reader: string) => boolean): void {
     for (const socket of this.#ctx.getWebSockets(READER)) {
-      const reader = this.#ctx.getTags(socket).find((tag) => tag !== READER) ?? '';
-      if (losesAccess(reader)) close(socket, CloseCode.revoked, 'access revoked');
+      if (losesAccess(this.#readerOf(socket))) close(socket, CloseCode.revoked, 'access revoked');
     }
   }
 
-  #tell(tag: string, frame: LinkFrame): void {
-    const text = JSON.stringify(frame);
-    for (const socket of this.#ctx.getWebSockets(tag)) send(socket, text);
+  #readerOf(socket: WebSocket): string {
+    return this.#ctx.getTags(socket).find((tag) => tag !== READER) ?? '';
   }
 }

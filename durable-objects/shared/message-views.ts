@@ -1,8 +1,8 @@
+import { agentLineOf, endingOf, standingOf } from '../../protocol/agent-lines.ts';
 import { attachmentsOf } from '../../protocol/attachments.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { currentMentions, emojiKey, VOTES } from '../../protocol/message-events.ts';
-import { endingOf } from '../../protocol/relay-events.ts';
 import type { MessageView, ReactionView } from '../../protocol/views.ts';
 import type { StoredRow } from './event-table.ts';
 
@@ -44,6 +44,8 @@ function applyMarks(message: MessageView, marks: Mark[]): void {
   const [up = 0, down = 0] = [VOTES.up, VOTES.down].map(
     (vote) => votes.filter(({ content }) => content === vote).length,
   );
+  const asks = marks.flatMap((mark) => standingOf(agentLineOf(mark)) ?? []);
+  if (asks.length > 0) message.asks = asks;
   if (reactions.length > 0) message.reactions = reactions;
   if (up + down > 0) message.votes = { score: up - down, up, down };
   if (marks.some(({ kind }) => kind === Kind.pin)) message.pinned = true;
@@ -52,7 +54,7 @@ function applyMarks(message: MessageView, marks: Mark[]): void {
 function viewOf(row: MessageRow, locate: Locate): MessageView {
   const event = JSON.parse(row.json) as NostrEvent;
   const edit = row.edit === null ? undefined : (JSON.parse(row.edit) as NostrEvent);
-  const ending = endingOf(event);
+  const line = agentLineOf(event);
   const attachments = attachmentsOf(event);
   const [channel_id, seq] = locate(row.pos);
   const message: MessageView = {
@@ -61,8 +63,8 @@ function viewOf(row: MessageRow, locate: Locate): MessageView {
     seq,
     pubkey: row.actor,
     // Handles are not a log's business; the caller adds them. No handle has brackets.
-    name: ending ? '[relay]' : null,
-    content: ending?.text ?? (edit ?? event).content,
+    name: line ? '[relay]' : null,
+    content: line?.text ?? (edit ?? event).content,
     kind: event.kind,
     created_at: event.created_at,
     parent_event_id: row.parent,
@@ -70,7 +72,8 @@ function viewOf(row: MessageRow, locate: Locate): MessageView {
     depth: row.depth ?? 0,
     mentions: currentMentions(event, edit),
   };
-  if (ending) message.ending = ending;
+  if (line?.type === 'ask_ended') message.ending = endingOf(event);
+  if (line?.type === 'approval_request') message.approval_token = line.approval_token;
   if (edit) message.edited_at = edit.created_at;
   if (attachments.length > 0) message.attachments = attachments;
   return message;

@@ -1,12 +1,13 @@
 import { inArray } from 'drizzle-orm';
-import type { Ask } from '../../core/asks.ts';
+import type { Ended } from '../../core/asks.ts';
 import { nowSeconds } from '../../protocol/event.ts';
-import type { Ending, Revocation } from '../../protocol/relay-events.ts';
+import type { Revocation } from '../../protocol/relay-events.ts';
 import type { Env } from '../env.ts';
 import { amongList, withDatabase } from './database.ts';
 import { effects } from './schema.ts';
 
-export type Effect = { type: 'ending'; ask: Ask; ending: Ending } | { type: 'revocation'; revocation: Revocation };
+export type Effect =
+  { type: 'endings'; channelId: string; ended: Ended[] } | { type: 'revocation'; revocation: Revocation };
 
 export interface PendingEffect {
   id: string;

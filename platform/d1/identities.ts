@@ -1,17 +1,17 @@
 import { or, type SQL, sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { nowSeconds } from '../../protocol/event.ts';
-import type { Identity } from '../../protocol/identity.ts';
+import type { AgentSettings, Identity } from '../../protocol/identity.ts';
 import { parsePublicKey } from '../../protocol/keys.ts';
 import type { Env } from '../env.ts';
 import { amongList, withDatabase } from './database.ts';
 import { identities } from './schema.ts';
 
-export type StoredIdentity = Identity & { disabled: boolean };
+export type StoredIdentity = Identity & { disabled: boolean; settings: AgentSettings };
 
 export function toIdentity(row: typeof identities.$inferSelect): StoredIdentity {
   const { pubkey, name, type, owner, scopes, disabled_at } = row;
-  return { pubkey, name, type, owner, scopes, disabled: disabled_at !== null };
+  return { pubkey, name, type, owner, scopes, disabled: disabled_at !== null, settings: row.settings ?? {} };
 }
 
 /** For an identity being added: one whose sponsor was revoked a moment ago is born disabled. */

@@ -12,7 +12,7 @@ import { identities, invites } from './schema.ts';
 export type Admitted = WorkspaceMember | 'removed' | undefined;
 
 function toMember(env: Env, row: typeof identities.$inferSelect): WorkspaceMember {
-  const { disabled: _disabled, ...identity } = toIdentity(row);
+  const { disabled: _disabled, settings: _settings, ...identity } = toIdentity(row);
   if (row.pubkey === settingsOf(env).owner)
     return { ...identity, scopes: [...SCOPES], role: 'owner', created_at: row.created_at };
   return { ...identity, role: row.scopes.includes('admin:users') ? 'admin' : 'member', created_at: row.created_at };

@@ -1,9 +1,11 @@
 import { sql } from 'drizzle-orm';
 import { index, integer, primaryKey, sqliteTable, text } from 'drizzle-orm/sqlite-core';
+import type { Ask } from '../../core/asks.ts';
 import type { ChannelState } from '../../core/channel-state.ts';
+import type { Ending } from '../../protocol/agent-lines.ts';
 import type { Role } from '../../protocol/channel-events.ts';
-import type { Identity, Scope } from '../../protocol/identity.ts';
-import type { Ending } from '../../protocol/relay-events.ts';
+import type { AgentSettings, Identity, Scope } from '../../protocol/identity.ts';
+import type { Step, Usage } from '../../protocol/steps.ts';
 import type { Cause, InviteView, RunStatus } from '../../protocol/views.ts';
 import type { Effect } from './effects.ts';
 
@@ -20,11 +22,16 @@ export const identities = sqliteTable(
     /** Null for a key that came from outside. */
     minted_by: text(),
     invite_id: text(),
+    /** Of an agent. */
+    settings: text({ mode: 'json' }).$type<AgentSettings>(),
     created_at: integer().notNull(),
     disabled_at: integer(),
   },
   (table) => [index('identities_by_owner').on(table.owner), index('identities_by_invite').on(table.invite_id)],
 );
+
+/** Apart from the identity, which every request reads. */
+export const personas = sqliteTable('personas', { agent: text().primaryKey(), persona: text().notNull() });
 
 export const tokens = sqliteTable(
   'tokens',
@@ -116,6 +123,11 @@ export const runs = sqliteTable(
     ask_event_id: text().notNull(),
     root_event_id: text().notNull(),
     answer_event_id: text(),
+    asks: text({ mode: 'json' }).$type<Ask[]>().notNull(),
+    status_text: text(),
+    resumes_at: integer(),
+    /** By attempt, so that reporting it again changes nothing. */
+    usage: text({ mode: 'json' }).$type<Record<string, Usage>>(),
     cause: text({ mode: 'json' }).$type<Cause>().notNull(),
     /** The root that the run is charged to. */
     cause_root: text().notNull(),
@@ -134,6 +146,17 @@ export const runs = sqliteTable(
     index('runs_by_root').on(table.cause_root),
     index('runs_by_starter').on(table.starter, table.created_at).where(sql`starter is not null`),
   ],
+);
+
+export const runSteps = sqliteTable(
+  'run_steps',
+  {
+    run_id: text().notNull(),
+    attempt: integer().notNull(),
+    number: integer().notNull(),
+    step: text({ mode: 'json' }).$type<Step>().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.run_id, table.attempt, table.number] })],
 );
 
 /** Work that a committed change still owes to the objects. */

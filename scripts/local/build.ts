@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, globSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { DIST, ROOT, WORKER_DIST, WRANGLER_ENVIRONMENT, WRANGLER_OFFLINE } from './paths.ts';
@@ -8,6 +8,7 @@ import { DIST, ROOT, WORKER_DIST, WRANGLER_ENVIRONMENT, WRANGLER_OFFLINE } from 
 const PROGRAMS = {
   sprout: 'cli/sprout.ts',
   'sprout-acp': 'cli/sprout-acp.ts',
+  'sprout-reaper': 'cli/sprout-reaper.ts',
   'scripted-agent': 'examples/scripted-agent.ts',
 };
 
@@ -36,14 +37,16 @@ async function buildWorker(): Promise<void> {
   await promisify(execFile)(process.execPath, args, { cwd: ROOT, env: { ...process.env, ...WRANGLER_OFFLINE } });
 }
 
-/** Each program is one file, and runs on the older Node that the toolchain does not. */
+/** The programs share chunks, so that each loads only what it uses, and run on the older Node that the toolchain does not. */
 async function buildPrograms(): Promise<void> {
   const { build } = await import('esbuild');
+  for (const old of globSync('*.js', { cwd: DIST })) rmSync(join(DIST, old));
   await build({
     absWorkingDir: ROOT,
     entryPoints: PROGRAMS,
     outdir: DIST,
     bundle: true,
+    splitting: true,
     platform: 'node',
     format: 'esm',
     target: 'node20',

@@ -5,6 +5,7 @@ import { SproutClient } from '../../client/client.ts';
 import { SCOPES } from '../../protocol/identity.ts';
 import type { KeyPair } from '../../protocol/keys.ts';
 import { isRefusal, type Outcome, refusalText } from '../../protocol/refusal.ts';
+import { WORKER_DIST } from './paths.ts';
 import { type Runtime, type RuntimeOptions, startRuntime } from './runtime.ts';
 import { type LocalKeys, loadOrCreateKeys, storeDirOf, writePrivateJson } from './state.ts';
 
@@ -54,9 +55,13 @@ function saveOwner(stateDir: string, url: string, key: KeyPair, token: string): 
 }
 
 /** Starts the relay on a state folder, making its keys and its owner if they are not there. Port 0 takes a free one. */
-export async function startLocalRelay(port: number, stateDir: string): Promise<LocalRelay> {
+export async function startLocalRelay(
+  port: number,
+  stateDir: string,
+  bundle: string = WORKER_DIST,
+): Promise<LocalRelay> {
   const keys = loadOrCreateKeys(stateDir);
-  const options = { port, storeDir: storeDirOf(stateDir), variables: variablesFor(keys) };
+  const options = { port, storeDir: storeDirOf(stateDir), variables: variablesFor(keys), bundle };
   const saved = orThrow(readOwnerFile(stateDir));
   const running = saved && (await askRelay(saved.url).catch(() => undefined));
   if (running?.self === keys.relay.pubkey) throw new Error(`This workspace is already running at ${saved?.url}.`);

@@ -3,12 +3,14 @@ import { extname, join } from 'node:path';
 import { Cron } from 'croner';
 import { convertV4MiniflareOptions, Miniflare } from 'miniflare';
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig } from 'wrangler';
-import { WORKER_DIST, WRANGLER_CONFIG, WRANGLER_ENVIRONMENT } from './paths.ts';
+import { WRANGLER_CONFIG, WRANGLER_ENVIRONMENT } from './paths.ts';
 
 export interface RuntimeOptions {
   port: number;
   storeDir: string;
   variables: Record<string, string>;
+  /** A folder with the Worker's `index.js` and the modules that it imports. */
+  bundle: string;
 }
 
 export interface Runtime {
@@ -16,16 +18,17 @@ export interface Runtime {
   stop(): Promise<void>;
 }
 
-function bundleModules(): { type: 'ESModule' | 'Text'; path: string }[] {
-  const migrations = readdirSync(WORKER_DIST).filter((file) => extname(file) === '.sql');
-  return [
-    { type: 'ESModule', path: join(WORKER_DIST, 'index.js') },
-    ...migrations.map((file) => ({ type: 'Text' as const, path: join(WORKER_DIST, file) })),
-  ];
+/** The entry comes first. */
+function modulesIn(bundle: string): { type: 'ESModule' | 'Text'; path: string }[] {
+  const imported = readdirSync(bundle).filter((file) => file !== 'index.js' && ['.js', '.sql'].includes(extname(file)));
+  return ['index.js', ...imported].map((file) => ({
+    type: extname(file) === '.js' ? 'ESModule' : 'Text',
+    path: join(bundle, file),
+  }));
 }
 
 /** Runs the built Worker on workerd, with the bindings and triggers of `wrangler.toml`. */
-export async function startRuntime({ port, storeDir, variables }: RuntimeOptions): Promise<Runtime> {
+export async function startRuntime({ port, storeDir, variables, bundle }: RuntimeOptions): Promise<Runtime> {
   const config = unstable_readConfig({ config: WRANGLER_CONFIG, env: WRANGLER_ENVIRONMENT });
   const { modulesRules: _rules, ...worker } = unstable_getMiniflareWorkerOptions(
     config,
@@ -38,7 +41,7 @@ export async function startRuntime({ port, storeDir, variables }: RuntimeOptions
       port,
       cf: false,
       resourcePersistencePath: storeDir,
-      workers: [{ ...worker, name: config.name, bindings, modules: bundleModules(), modulesRoot: WORKER_DIST }],
+      workers: [{ ...worker, name: config.name, bindings, modules: modulesIn(bundle), modulesRoot: bundle }],
     }),
   );
   const { origin } = await miniflare.ready.catch(async (error: unknown) => {

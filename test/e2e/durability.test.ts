@@ -68,10 +68,13 @@ test('every acknowledged mention is answered once, though the kill empties the Q
 
   const asks = await killInMidStream(events, 20);
 
-  for (const { id, content } of asks) {
+  for (const { id } of asks) {
     const ask = { channel_id: channel.id, event_id: id, seq: 0 };
-    expect((await owner.ending(ask, agent)).outcome).toBe('answered');
-    expect((await owner.thread(ask)).replies).toMatchObject([{ content: JSON.parse(content)[0].say }]);
+    const ending = await owner.ending(ask, agent);
+    const run = await endedRun(owner, ending);
+    expect(ending.answer).toBe(`${events.findIndex((event) => event.id === run.ask_event_id)}`);
+    expect(run.ask_event_ids).toContain(id);
+    expect((await owner.thread(ask)).replies).toHaveLength(1);
   }
 });
 

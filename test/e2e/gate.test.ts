@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { LIMITS } from '../../protocol/limits.ts';
-import { endedRun, script, startHarness } from '../support/harness.ts';
+import { endedRun, script, staffed, standing, startHarness } from '../support/harness.ts';
 import { startRelay } from '../support/relay.ts';
 
 let owner, agent, stranger, channel;
@@ -77,4 +77,52 @@ test('two agents that always mention each other stop, with one notice', async ()
   expect(runs).toHaveLength(LIMITS.mentionsInARow);
   expect(runs[0].cause).toMatchObject({ root: receipt.event_id, person: owner.pubkey });
   expect(runs[0].cause.path).toHaveLength(LIMITS.mentionsInARow - 1);
+});
+
+test('the owner opens and closes the gate, and the directory shows it', async () => {
+  const { agent, channel } = await staffed(owner);
+  const [friend, helper] = [await owner.mint({ person: true }), await stranger.mint()];
+  const outcomes = async () => {
+    const asked = await Promise.all([friend, stranger, helper].map((asker) => asker.ask(channel, agent, four)));
+    return asked.map(({ ending }) => ending.outcome);
+  };
+  const update = (by, changes) => by.client.call('update_agent', { agent: agent.name, ...changes });
+  for (const by of [stranger, agent]) expect((await update(by, { respond_to: 'members' })).refused).toBe('forbidden');
+
+  await update(owner, { allow: [stranger.name], description: 'Adds numbers' });
+  expect(await outcomes()).toEqual(['refused', 'answered', 'answered']);
+  expect((await friend.call('list_agents')).agents.find(({ name }) => name === agent.name)).toMatchObject({
+    description: 'Adds numbers',
+    owner_name: 'owner',
+    online: true,
+    respond_to: 'allowlist',
+    allowlist: [{ name: stranger.name }],
+  });
+  await update(owner, { respond_to: 'members' });
+  expect(await outcomes()).toEqual(['answered', 'answered', 'answered']);
+  await update(owner, { respond_to: 'owner' });
+  expect(await outcomes()).toEqual(['refused', 'refused', 'refused']);
+});
+
+test.each([
+  ['members', 'owner', /SPROUT_ACP_RESPOND_TO/],
+  ['owner', 'members', /only from its owner/],
+])('under the gate %s, a harness set to %s obeys the owner alone', async (respond_to, harnessGate, reason) => {
+  const { agent, channel, ask } = await staffed(owner, { SPROUT_ACP_RESPOND_TO: harnessGate });
+  await owner.call('update_agent', { agent: agent.name, respond_to });
+  expect((await stranger.ask(channel, agent, four)).ending.text).toMatch(reason);
+  expect((await ask([{ say: 'four' }])).ending.answer).toBe('four');
+});
+
+test('a request that was waiting when the gate closed is refused', async () => {
+  const away = await owner.mint();
+  await owner.call('update_agent', { agent: away.name, respond_to: 'members' });
+  const receipt = await stranger.post(channel, four, { mentions: [away.pubkey] });
+  await standing(stranger, receipt, 'queued');
+  expect((await owner.call('list_agents')).agents.find(({ name }) => name === away.name).online).toBe(false);
+
+  await owner.call('update_agent', { agent: away.name, respond_to: 'owner' });
+  await startHarness(away);
+
+  expect((await stranger.ending(receipt, away)).outcome).toBe('refused');
 });

@@ -66,13 +66,13 @@ describe.each(INTERFACES)('through %s', (_name, call) => {
   test('messages form threads, and history includes replies unless asked otherwise', async () => {
     const { id: channel_id } = await ada.channel();
     const root = await call(ada, 'send_message', { channel_id, content: `-- "Hi" @${bob.name}, ünï 🌱\n$(two) lines` });
-    const reply = await call(bot, 'send_reply', { channel_id, parent_event_id: root.event_id, content: 'Reply' });
-    const deeper = await call(bob, 'send_message', { channel_id, parent_event_id: reply.event_id, content: 'Deeper' });
+    const reply = await call(ada, 'send_reply', { channel_id, parent_event_id: root.event_id, content: 'Reply' });
+    const deeper = await call(bot, 'send_message', { channel_id, parent_event_id: reply.event_id, content: 'Deeper' });
     expect(deeper).toMatchObject({ depth: 2, root_event_id: root.event_id, parent_event_id: reply.event_id });
 
     expect((await call(bob, 'get_channel_history', { channel_id })).messages).toMatchObject([
-      { content: 'Deeper', name: bob.name },
-      { content: 'Reply', pubkey: bot.pubkey },
+      { content: 'Deeper', name: bot.name },
+      { content: 'Reply', pubkey: ada.pubkey },
       { content: `-- "Hi" @${bob.name}, ünï 🌱\n$(two) lines`, mentions: [bob.pubkey] },
     ]);
     expect(
@@ -80,7 +80,7 @@ describe.each(INTERFACES)('through %s', (_name, call) => {
     ).toMatchObject([
       {
         event_id: root.event_id,
-        thread_summary: { reply_count: 1, descendant_count: 2, participants: [bot.pubkey, bob.pubkey] },
+        thread_summary: { reply_count: 1, descendant_count: 2, participants: [ada.pubkey, bot.pubkey] },
       },
     ]);
     expect(await call(bob, 'get_thread', { channel_id, event_id: deeper.event_id, depth_limit: 1 })).toMatchObject({

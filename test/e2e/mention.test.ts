@@ -1,10 +1,8 @@
-import { join } from 'node:path';
 import { verifyEvent } from 'nostr-tools/pure';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { LIMITS } from '../../protocol/limits.ts';
-import { endedRun, script, startHarness, told } from '../support/harness.ts';
+import { contents, endedRun, firstTime, script, startHarness, told } from '../support/harness.ts';
 import { message, NostrSocket } from '../support/nostr-socket.ts';
-import { scratchFolder } from '../support/processes.ts';
 import { startRelay } from '../support/relay.ts';
 
 let relay, owner, agent, channel, harness;
@@ -13,12 +11,15 @@ beforeAll(async () => {
   relay = await startRelay();
   ({ owner } = relay);
   [agent, channel] = [await owner.mint(), await owner.channel()];
-  harness = await startHarness(agent, { SPROUT_ACP_SYSTEM_PROMPT: 'Be brief.', SPROUT_TOKEN: agent.token });
+  harness = await startHarness(agent, {
+    SPROUT_ACP_SYSTEM_PROMPT: 'Be brief.',
+    SPROUT_TOKEN: agent.token,
+    SPROUT_ACP_PERMISSIONS: 'deny',
+  });
 });
 
 const ask = (...steps) => owner.ask(channel, agent, script(...steps));
 const post = (content, channel_id = channel.id) => ({ tool: ['send_message', { channel_id, content }] });
-const contents = (messages) => messages.map(({ content }) => content);
 
 describe('a reply that is written is posted, once', () => {
   test.each([
@@ -116,7 +117,7 @@ describe('an ask without an answer ends visibly', () => {
 });
 
 test('an agent that crashes once is started again and answers once', async () => {
-  const { ending, replies } = await ask({ once: [join(scratchFolder(), 'crashed'), { crash: true }] }, { say: 'four' });
+  const { ending, replies } = await ask(firstTime({ crash: true }), { say: 'four' });
   expect(contents(replies)).toEqual(['four']);
   expect((await endedRun(owner, ending)).attempts).toBe(2);
 });
@@ -210,7 +211,7 @@ describe('permission requests', () => {
 });
 
 test('no log holds a secret or the text of a message', async () => {
-  await ask({ say: 'quokka' }, { fail: 'wombat' });
+  await ask({ say: 'quokka' }, { fail: 'no API key for wombat' });
   expect(harness.output).toContain('turn complete for channel');
   expect(harness.output + relay.process.output).not.toMatch(/quokka|wombat|nsec1|sprout_[0-9a-f]{8}/);
 });

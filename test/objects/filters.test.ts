@@ -56,7 +56,9 @@ function writesFor(steps, ada, hidden, start) {
       ['h', channel],
       ['e', event.id],
     ];
-    if (action === 'reply') return stands(write(step.author, channel, kind, [h, [...e, '', 'reply']], text));
+    // So would a person's reply to an agent.
+    if (action === 'reply')
+      return stands(write(writer.isAgent ? writer : step.author, channel, kind, [h, [...e, '', 'reply']], text));
     if (action === 'edit') return write(writer, channel, 40003, [h, e], text);
     // These find their channel by their target, if they do not name it.
     const tags = pick % 3 === 0 ? [e] : [h, e];

@@ -1,9 +1,8 @@
-import { evictDurableObject, runInDurableObject } from 'cloudflare:test';
-import { env } from 'cloudflare:workers';
+import { evictDurableObject } from 'cloudflare:test';
 import { describe, expect, test } from 'vitest';
 import { LIMITS } from '../../protocol/limits.ts';
 import { message } from '../support/nostr-socket.ts';
-import { agentStub, channelStub, expireLease, owner } from '../support/workerd.ts';
+import { agentStub, channelStub, expireLease, owner, rowsOf, skipBackoff } from '../support/workerd.ts';
 
 async function leasedAsk() {
   const [agent, channel] = [await owner.mint(), await owner.channel()];
@@ -33,8 +32,9 @@ test('an expired lease is fenced at the agent and at the channel, and the new on
   expect((await run()).status).toBe('queued');
   expect((await inFlight('Late')).refused).toBe('lease_lost');
 
-  const back = await agent.harness({ instance: harness.instance, holding: lease });
+  const back = await agent.harness({ instance: harness.instance, holding: [lease] });
   expect(await back.take(({ type }) => type === 'lost')).toMatchObject({ lease });
+  await skipBackoff(agent);
   const next = await back.offer();
 
   expect((await answer('Late', lease)).refused).toBe('lease_lost');
@@ -46,8 +46,8 @@ test('an expired lease is fenced at the agent and at the channel, and the new on
 
 test('an answer that reached the channel just before a crash is found, and not asked for again', async () => {
   const { agent, receipt, run, inFlight } = await leasedAsk();
-  const { ask } = await runInDurableObject(agentStub(agent), (_instance, { storage }) => storage.kv.get('active'));
-  const stored = await inFlight('Just in time', { answers: ask });
+  const [row] = await rowsOf(agentStub(agent), 'SELECT run FROM runs');
+  const stored = await inFlight('Just in time', { answers: JSON.parse(row.run).items.map(({ ask }) => ask) });
 
   await expireLease(agent);
 
@@ -64,9 +64,12 @@ test('a lease outlives hibernation and a reconnection, and a second harness is o
   const { agent, harness, lease, answer } = await leasedAsk();
   await evictDurableObject(agentStub(agent));
   harness.socket.close();
-  const [standby, back] = [await agent.harness(), await agent.harness({ instance: harness.instance, holding: lease })];
+  const [standby, back] = [
+    await agent.harness(),
+    await agent.harness({ instance: harness.instance, holding: [lease] }),
+  ];
   expect((await answer('Still mine', lease)).duplicate).toBe(false);
-  expect([standby.frames, back.frames]).toEqual([[], []]);
+  expect([...standby.frames, ...back.frames].filter(({ type }) => type === 'offer')).toEqual([]);
 });
 
 test('an offer that never arrived is made again when its harness reconnects', async () => {
@@ -79,6 +82,7 @@ test('a run whose harnesses keep going silent fails visibly', async () => {
   const { agent, receipt, run } = await leasedAsk();
   for (let attempt = 1; attempt < LIMITS.runAttempts; attempt++) {
     await expireLease(agent);
+    await skipBackoff(agent);
     await (await agent.harness()).offer();
   }
   await expireLease(agent);
@@ -111,23 +115,22 @@ describe('causes', () => {
     ["an agent's own roots in an hour", LIMITS.selfStartedRunsPerHour, false, /in the last hour/],
   ])(
     'the runs of %s stop at their limit, however many are asked for at once',
-    async (_name, limit, sharesRoot, notice) => {
-      const [asker, channel] = [await owner.mint(), await owner.channel()];
+    async (_name, limit, isAsked, notice) => {
+      const { agent: asker } = isAsked ? await leasedAsk() : { agent: await owner.mint() };
+      const channels = await Promise.all(Array.from({ length: 10 }, () => owner.channel()));
       const agents = await Promise.all(Array.from({ length: 13 }, () => owner.mint()));
-      const parent_event_id = sharesRoot ? (await owner.post(channel, 'Root')).event_id : undefined;
       const mentions = agents.map(({ pubkey }) => pubkey);
 
-      await Promise.all(Array.from({ length: 10 }, () => asker.post(channel, 'Go', { parent_event_id, mentions })));
+      // Asks that wait in one place would share a run.
+      await Promise.all(channels.map((channel) => asker.post(channel, 'Go', { mentions })));
 
+      const history = ({ id }) => owner.call('get_channel_history', { channel_id: id, limit: 500 });
       const notices = async () =>
-        (await owner.call('get_channel_history', { channel_id: channel.id, limit: 500 })).messages.filter(
-          ({ ending }) => ending,
-        );
-      await expect.poll(notices).toHaveLength(130 - limit);
+        (await Promise.all(channels.map(history))).flatMap(({ messages }) => messages.filter(({ ending }) => ending));
+      const room = isAsked ? limit - 1 : limit;
+      await expect.poll(notices).toHaveLength(130 - room);
       expect((await notices())[0].content).toMatch(notice);
-      expect(
-        await env.DB.prepare('SELECT count(*) AS n FROM runs WHERE channel_id = ?').bind(channel.id).first('n'),
-      ).toBe(limit);
+      expect((await Promise.all(agents.map(runsOf))).flat()).toHaveLength(room);
     },
   );
 });

@@ -79,9 +79,10 @@ test('a wake that cannot be handed over is retried, and as a dead letter becomes
 
 test('an ending that could not be posted stays pending, and the cron sweep posts it once', async () => {
   const { agent, channel, receipt } = await orphanedMention();
+  const harness = await agent.harness();
   await runDurableObjectAlarm(channelStub(channel));
-  const { lease } = await (await agent.harness()).offer();
-  const mend = breakMethod(Channel, 'endAsk');
+  const { lease } = await harness.offer();
+  const mend = breakMethod(Channel, 'endAsks');
   await agent.call('report_turn', { result: 'failed', reason: 'out of tea' }, { binding: { lease } });
   await sweep();
   expect([await owner.replies(receipt), await pendingEffects()]).toEqual([[], [{ id: lease.run_id }]]);

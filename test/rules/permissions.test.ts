@@ -19,5 +19,5 @@ test.each([
 
 test('a request with no fitting option is cancelled, not granted', () => {
   const options = [{ kind: 'allow_always', optionId: 'yes' }];
-  expect(answerPermission({ options }, false)).toEqual({ outcome: { outcome: 'cancelled' } });
+  expect(answerPermission({ options }, 'allow_once')).toEqual({ outcome: { outcome: 'cancelled' } });
 });

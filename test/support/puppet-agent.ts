@@ -1,16 +1,26 @@
 // An ACP agent that does what the message tells it: the last line of the prompt is a JSON list of steps.
-import { existsSync, writeFileSync } from 'node:fs';
+// `PUPPET_CAN` lists what it advertises, of http, prompt (ACP's systemPrompt), steer, resume, load, close and image.
+// With `forget` it fails to resume.
+import { spawn } from 'node:child_process';
+import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
+import { setTimeout } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
-import { connectMcp } from './mcp-client.ts';
+import { connectMcp, connectMcpProgram } from './mcp-client.ts';
 
+const abilities = (process.env.PUPPET_CAN ?? 'http,prompt').split(',');
+const can = (ability) => abilities.includes(ability);
 const sessions = new Map();
 
-async function callTool(session, name, args) {
-  const [{ url, headers }] = session.mcpServers;
-  const client = await connectMcp(url, headers[0].value);
-  return client.callTool({ name, arguments: args }).finally(() => client.close());
+async function withTools({ mcpServers: [server] }, use) {
+  const env = Object.fromEntries(server.env?.map(({ name, value }) => [name, value]) ?? []);
+  const client = await (server.url
+    ? connectMcp(server.url, server.headers[0].value)
+    : connectMcpProgram({ ...server, env }));
+  return Promise.resolve(use(client)).finally(() => client.close());
 }
+
+const textOf = (blocks) => blocks.map(({ text }) => text ?? '').join('\n');
 
 const STEPS = {
   say: ({ update }, text) => update({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
@@ -18,7 +28,10 @@ const STEPS = {
   update: ({ update }, value) => update(value),
   async tool(turn, [name, args]) {
     await turn.update({ sessionUpdate: 'tool_call', toolCallId: crypto.randomUUID(), title: `mcp__sprout__${name}` });
-    turn.last = await callTool(turn.session, name, args);
+    turn.last = await withTools(turn.session, (client) => client.callTool({ name, arguments: args }));
+  },
+  async instructions(turn) {
+    turn.last = await withTools(turn.session, (client) => client.getInstructions());
   },
   async permission(turn, toolCall) {
     const options = ['allow_always', 'allow_once', 'reject_once'].map((kind) => ({
@@ -33,18 +46,36 @@ const STEPS = {
     });
   },
   tell: (turn, what) => {
-    const facts = { last: turn.last, prompt: turn.prompt, env: process.env, session: turn.session };
+    const facts = { ...turn, env: process.env, pid: process.pid };
     // As code, so that no @name in it mentions anyone.
     return STEPS.say(turn, `\`\`\`${JSON.stringify(facts[what])}`);
   },
   stop: (turn, reason) => {
     turn.stopReason = reason;
   },
-  fail: (_turn, message) => {
-    throw new acp.RequestError(-32603, message);
+  usage: (turn, usage) => {
+    turn.usage = usage;
+  },
+  fail: (_turn, error) => {
+    const { code = -32603, message = error, data } = error;
+    throw new acp.RequestError(code, message, data);
   },
   crash: () => process.exit(1),
-  hang: (turn) => new Promise((resolve) => (turn.session.cancel = resolve)).then(() => STEPS.stop(turn, 'cancelled')),
+  async hang(turn) {
+    while (turn.stopReason !== 'cancelled') await setTimeout(5);
+  },
+  /** Says that it has come this far, and waits until the test lets it go on. */
+  async latch(turn, path) {
+    appendFileSync(`${path}.reached`, `${process.pid}\n`);
+    while (!existsSync(path) && turn.stopReason !== 'cancelled') await setTimeout(5);
+  },
+  think: (_turn, milliseconds) => setTimeout(milliseconds),
+  /** Starts a process that leaves this one's group and ignores SIGTERM. */
+  spawn(_turn, pidFile) {
+    const code =
+      "process.on('SIGTERM', () => {}); setInterval(() => {}, 1000); fs.writeFileSync(process.argv[1], String(process.pid))";
+    spawn(process.execPath, ['-e', code, pidFile], { detached: true, stdio: 'ignore' });
+  },
   ignoreCancel: () => new Promise(() => {}),
   /** Runs a step only the first time that any process comes to it. */
   async once(turn, [marker, step]) {
@@ -58,23 +89,59 @@ async function perform(turn, steps) {
   for (const step of steps) for (const [name, value] of Object.entries(step)) await STEPS[name](turn, value);
 }
 
+const MODELS = ['small', 'large'].map((value) => ({ value, name: `The ${value} one` }));
+const configOptions = [
+  { id: 'model', name: 'Model', category: 'model', type: 'select', currentValue: 'small', options: MODELS },
+];
+
+function open(how, params) {
+  if (how !== 'new' && can('forget')) throw new acp.RequestError(-32002, 'no such session');
+  const { sessionId = crypto.randomUUID() } = params;
+  sessions.set(sessionId, { ...params, sessionId, how });
+  return { sessionId, configOptions };
+}
+
+const turns = new Map();
+const given = (ability) => (can(ability) ? {} : undefined);
+
 acp
   .agent({ name: 'puppet' })
   .onRequest('initialize', () => ({
     protocolVersion: 1,
-    agentCapabilities: { mcpCapabilities: { http: true }, sessionCapabilities: { systemPrompt: {} } },
+    agentCapabilities: {
+      loadSession: can('load'),
+      mcpCapabilities: { http: can('http') },
+      promptCapabilities: { image: can('image') },
+      sessionCapabilities: { systemPrompt: given('prompt'), resume: given('resume'), close: given('close') },
+    },
+    _meta: { steering: { supported: can('steer') } },
   }))
-  .onRequest('session/new', ({ params }) => {
-    const sessionId = crypto.randomUUID();
-    sessions.set(sessionId, { ...params, sessionId });
-    return { sessionId };
+  .onRequest('session/new', ({ params }) => open('new', params))
+  .onRequest('session/resume', ({ params }) => open('resume', params))
+  .onRequest('session/load', ({ params }) => open('load', params))
+  .onRequest('session/close', ({ params }) => sessions.delete(params.sessionId) && {})
+  .onRequest('session/set_config_option', ({ params }) => {
+    sessions.get(params.sessionId).model = params.value;
+    return { configOptions };
   })
-  .onNotification('session/cancel', ({ params }) => sessions.get(params.sessionId).cancel?.())
+  .onRequest(
+    '_session/steering',
+    (params) => params,
+    ({ params }) => {
+      const steers = turns.get(params.sessionId)?.steers;
+      return { outcome: steers?.push(textOf(params.prompt)) ? 'injected' : 'promptRequired' };
+    },
+  )
+  .onNotification('session/cancel', ({ params }) => STEPS.stop(turns.get(params.sessionId) ?? {}, 'cancelled'))
   .onRequest('session/prompt', async ({ params: { sessionId, prompt: blocks }, client }) => {
-    const prompt = blocks.map(({ text }) => text ?? '').join('\n');
+    const prompt = textOf(blocks);
     const update = (value) => client.notify('session/update', { sessionId, update: value });
-    const turn = { client, sessionId, session: sessions.get(sessionId), prompt, update, stopReason: 'end_turn' };
-    await perform(turn, JSON.parse(process.env.PUPPET_ALWAYS ?? prompt.split('\n').at(-1)));
-    return { stopReason: turn.stopReason };
+    const session = sessions.get(sessionId);
+    const turn = { client, sessionId, session, blocks, prompt, update, steers: [], stopReason: 'end_turn' };
+    turns.set(sessionId, turn);
+    await perform(turn, JSON.parse(process.env.PUPPET_ALWAYS ?? prompt.split('\n').at(-1))).finally(() =>
+      turns.delete(sessionId),
+    );
+    return { stopReason: turn.stopReason, usage: turn.usage };
   })
   .connect(acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin)));

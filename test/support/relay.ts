@@ -43,11 +43,11 @@ function memberOf(url, identity) {
   return member;
 }
 
-/** The relay as `npm start` runs it. */
-export async function startRelay(env = {}) {
+/** The relay as `npm start` runs it, or as another program with the same options does. */
+export async function startRelay(env = {}, program = ['scripts/launch.js', 'start']) {
   const stateDir = scratchFolder();
   const launch = async (port) => {
-    const args = ['scripts/launch.js', 'start', '--port', port, '--state', stateDir];
+    const args = [...program, '--port', port, '--state', stateDir];
     const running = start(process.execPath, args, {
       env: { TMPDIR: scratchFolder(), HOME: scratchFolder(), SPROUT_RATE_LIMITS: 'off', ...env },
     });

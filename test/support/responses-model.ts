@@ -1,21 +1,11 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
+import { startModel } from './model-server.ts';
 
-export const assistantText = (text) => ({
-  type: 'message',
-  id: `msg_${crypto.randomUUID()}`,
-  role: 'assistant',
-  content: [{ type: 'output_text', text }],
-});
-
-export const functionCall = (namespace, name, input) => ({
-  type: 'function_call',
-  call_id: `call_${crypto.randomUUID()}`,
-  namespace,
-  name,
-  arguments: JSON.stringify(input),
-});
+function itemOf({ text, namespace, tool, input }) {
+  const id = crypto.randomUUID();
+  return tool
+    ? { type: 'function_call', call_id: `call_${id}`, namespace, name: tool, arguments: JSON.stringify(input) }
+    : { type: 'message', id: `msg_${id}`, role: 'assistant', content: [{ type: 'output_text', text }] };
+}
 
 function streamOf(item) {
   const response = { id: `resp_${crypto.randomUUID()}` };
@@ -34,21 +24,13 @@ function streamOf(item) {
   ];
 }
 
-/** A scripted model behind OpenAI's Responses API. `decide` turns a request's body into one output item. */
-export async function startResponsesModel(decide) {
-  const requests = [];
-  const server = createServer(async (request, response) => {
-    if (request.method !== 'POST') return void response.writeHead(404).end();
-    const body = await json(request);
-    requests.push(body);
-    const events = streamOf(await decide(body));
-    response.writeHead(200, { 'Content-Type': 'text/event-stream' });
-    response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(''));
+/** A scripted model behind OpenAI's Responses API. */
+export const startResponsesModel = (decide) =>
+  startModel(async ({ input, tools }) => {
+    const said = input.map(({ role, content, output }) => ({
+      role: output === undefined ? role : 'tool',
+      text: JSON.stringify(output ?? content ?? ''),
+    }));
+    const events = streamOf(itemOf(await decide({ said, hasTools: tools?.length > 0 })));
+    return events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return {
-    url: `http://127.0.0.1:${server.address().port}/v1`,
-    requests,
-    close: () => server.close().closeAllConnections(),
-  };
-}

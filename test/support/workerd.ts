@@ -22,8 +22,23 @@ async function openSocket(path, headers = {}) {
 class HarnessSocket extends Frames {
   instance = crypto.randomUUID();
 
-  offer() {
-    return this.take(({ type }) => type === 'offer');
+  next(wanted) {
+    return this.take(({ type }) => type === wanted);
+  }
+
+  /** Takes the next offer and confirms it. */
+  async offer() {
+    const offer = await this.next('offer');
+    this.send({ type: 'renew', holding: [offer.lease] });
+    await this.synced();
+    return offer;
+  }
+
+  /** Frames are handled in order, and a renewal of no run is always answered. */
+  async synced() {
+    const lease = { run_id: crypto.randomUUID(), number: 1 };
+    this.send({ type: 'renew', holding: [lease] });
+    await this.take((frame) => frame.type === 'lost' && frame.lease.run_id === lease.run_id);
   }
 }
 
@@ -62,11 +77,12 @@ function memberOf(identity, credential) {
       link.socket.accept();
       return link;
     },
-    async harness({ instance, holding = null } = {}) {
+    async harness({ instance, ...terms } = {}) {
       const harness = new HarnessSocket(await openSocket(HARNESS_PATH, headers));
       harness.instance = instance ?? harness.instance;
       harness.socket.accept();
-      harness.send({ type: 'ready', instance: harness.instance, holding });
+      harness.send({ type: 'ready', instance: harness.instance, holding: [], ...terms });
+      await harness.synced();
       return harness;
     },
   };
@@ -99,10 +115,14 @@ export function breakMethod(objectClass, method) {
   return () => broken.mockRestore();
 }
 
-/** Rings an agent's alarm as if its lease had run out. */
-export async function expireLease(agent) {
-  await runInDurableObject(agentStub(agent), (_instance, { storage }) => {
-    storage.kv.put('active', { ...storage.kv.get('active'), expiresAt: 1 });
-  });
-  await runDurableObjectAlarm(agentStub(agent));
+/** Rings an agent's alarm after a change to its inbox. */
+async function ringAfter(agent, statement) {
+  await rowsOf(agentStub(agent), statement);
+  await runInDurableObject(agentStub(agent), (instance) => instance.alarm());
 }
+
+export const expireLease = (agent) =>
+  ringAfter(agent, "UPDATE runs SET run = json_set(run, '$.hold.expiresAt', 1) WHERE phase = 'held'");
+
+export const skipBackoff = (agent) =>
+  ringAfter(agent, "UPDATE runs SET not_before = 0, run = json_set(run, '$.notBefore', 0)");

@@ -4,8 +4,10 @@ import { readSearch } from '../../platform/stored-events.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import type { MessageView } from '../../protocol/views.ts';
 import type { Call } from '../request-context.ts';
+import { addRequestedTools } from './runs.ts';
 
-export function messagePorts({ env, objects, caller }: Call): Ports['messages'] {
+export function messagePorts(call: Call): Ports['messages'] {
+  const { env, objects, caller } = call;
   const reader = caller.identity.pubkey;
 
   /** Gives the messages in a result their authors' handles. */
@@ -39,11 +41,17 @@ export function messagePorts({ env, objects, caller }: Call): Ports['messages'] 
       const json = await objects.index((index) => index.event(eventId, reader));
       return json === undefined ? undefined : JSON.parse(json);
     },
-    feed: (request) =>
-      named(
-        objects.index((index) => index.feed(reader, request)),
-        (feed) => Object.values(feed).flatMap(({ items }) => items),
-      ),
+    async feed(request) {
+      const feed = await objects.index((index) => index.feed(reader, request));
+      await Promise.all([
+        addNames(
+          env,
+          Object.values(feed).flatMap(({ items }) => items),
+        ),
+        addRequestedTools(call, feed.needs_action.items),
+      ]);
+      return feed;
+    },
     async search(query, request) {
       const search = await readSearch(env, query, reader);
       return named(

@@ -1,31 +1,18 @@
 import { invoke, type Operation } from '../../operations/operation.ts';
 import type { Ports } from '../../operations/ports.ts';
-import { getRun, listRuns } from '../../platform/d1/runs.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
-import { RUN_HEADER } from '../../protocol/harness.ts';
-import { type Outcome, refuse } from '../../protocol/refusal.ts';
+import type { Outcome } from '../../protocol/refusal.ts';
 import type { Call } from '../request-context.ts';
+import { agentPorts } from './agents.ts';
 import { channelPorts } from './channels.ts';
 import { credentialPorts } from './credentials.ts';
 import { filePorts } from './files.ts';
 import { messagePorts } from './messages.ts';
 import { resolveNames } from './names.ts';
 import { peoplePorts } from './people.ts';
+import { runPorts } from './runs.ts';
 import { workspacePorts } from './workspace.ts';
 import { publishDraft, publishSigned } from './writes.ts';
-
-function runPorts({ env, objects, caller: { identity }, binding }: Call): Ports['runs'] {
-  return {
-    list: (request) => listRuns(env, identity.pubkey, request),
-    get: (runId) => getRun(env, identity.pubkey, runId),
-    async report(report) {
-      if (identity.type === 'agent' && binding) {
-        return objects.agent(identity.pubkey, (agent) => agent.report(binding.lease, report));
-      }
-      return refuse('forbidden', 'only an agent that holds a lease can report a turn', `Send its ${RUN_HEADER} header`);
-    },
-  };
-}
 
 /** The catalogue's ports, on the objects and D1, for one caller. */
 export function portsFor(call: Call): Ports {
@@ -40,6 +27,7 @@ export function portsFor(call: Call): Ports {
     files: filePorts(call),
     workspace: workspacePorts(call),
     runs: runPorts(call),
+    agents: agentPorts(call),
     credentials: credentialPorts(call),
   };
 }

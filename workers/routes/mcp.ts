@@ -1,8 +1,10 @@
+import { isInitializeRequest } from '@modelcontextprotocol/sdk/types.js';
 import { Hono } from 'hono';
 import { createMiddleware } from 'hono/factory';
 import { serveMcp } from '../../mcp/server.ts';
 import type { CallOperation } from '../../mcp/tools.ts';
-import { WORKSPACE_INSTRUCTIONS } from '../../operations/instructions.ts';
+import { instructionsFor } from '../../operations/instructions.ts';
+import { findPersona } from '../../platform/d1/agents.ts';
 import { logFault } from '../../platform/log.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { settingsOf } from '../../platform/settings.ts';
@@ -30,6 +32,9 @@ export const mcpRoute = new Hono<AppEnv>().all('/', fromKnownHosts, authenticate
     });
   // The body has been read already. Text that is not JSON becomes null, which the SDK refuses in its own terms.
   const body: unknown = await req.json().catch(() => null);
-  const session = { caller: call.caller.identity, instructions: WORKSPACE_INSTRUCTIONS, call: callOperation };
+  const { identity } = call.caller;
+  const hasPersona = identity.type === 'agent' && isInitializeRequest(body);
+  const persona = hasPersona ? await findPersona(call.env, identity.pubkey) : null;
+  const session = { caller: identity, instructions: instructionsFor(identity, persona), call: callOperation };
   return serveMcp(req.raw, session, body);
 });

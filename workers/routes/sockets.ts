@@ -24,7 +24,8 @@ export function wantsSocket({ req }: Context): boolean {
 }
 
 async function openHarnessSocket({ caller: { identity }, objects }: Call): Promise<Outcome<Response>> {
-  return checkHarnessIdentity(identity) ?? objects.agent(identity.pubkey, (agent) => agent.fetch(upgradeRequest()));
+  const request = (): Request => upgradeRequest({ name: identity.name, owner: identity.owner ?? '' });
+  return checkHarnessIdentity(identity) ?? objects.agent(identity.pubkey, (agent) => agent.fetch(request()));
 }
 
 async function openLink(call: Call, { req }: Context<AppEnv>): Promise<Outcome<Response>> {

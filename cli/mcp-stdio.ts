@@ -1,0 +1,36 @@
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
+import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+import { ErrorCode, isJSONRPCRequest } from '@modelcontextprotocol/sdk/types.js';
+import type { SproutClient } from '../client/client.ts';
+import { createServer } from '../mcp/server.ts';
+import { instructionsFor } from '../operations/instructions.ts';
+import { isRefusal, type Refusal } from '../protocol/refusal.ts';
+
+/** Serves the catalogue under the caller's own credential. A key stays here, and signs locally. */
+export async function serveCatalogue(client: SproutClient): Promise<Refusal | undefined> {
+  const caller = await client.call('whoami', {});
+  if (isRefusal(caller)) return caller;
+  const kept = caller.type === 'agent' ? await client.call('get_persona', { agent: caller.pubkey }) : { persona: null };
+  if (isRefusal(kept)) return kept;
+  const instructions = instructionsFor(caller, kept.persona);
+  await createServer({ caller, instructions, call: (operation, input) => client.invoke(operation, input) }).connect(
+    new StdioServerTransport(),
+  );
+  return undefined;
+}
+
+/** Passes messages between standard streams and a harness's tool server. */
+export async function bridgeTo(url: string, authorization: string): Promise<void> {
+  const local = new StdioServerTransport();
+  const remote = new StreamableHTTPClientTransport(new URL(url), {
+    requestInit: { headers: { Authorization: authorization } },
+  });
+  remote.onmessage = (message) => void local.send(message);
+  local.onmessage = (message) =>
+    void remote.send(message).catch(() => {
+      const error = { code: ErrorCode.ConnectionClosed, message: 'the harness has closed this session' };
+      return isJSONRPCRequest(message) ? local.send({ jsonrpc: '2.0', id: message.id, error }) : undefined;
+    });
+  await remote.start();
+  await local.start();
+}

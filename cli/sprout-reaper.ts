@@ -1,0 +1,3 @@
+import { reapAfter } from '../harness/reaper.ts';
+
+await reapAfter(process.stdin);

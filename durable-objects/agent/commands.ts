@@ -1,0 +1,68 @@
+import { approvalToken } from '../../core/approvals.ts';
+import type { Ask } from '../../core/asks.ts';
+import { type Command, DECISIONS } from '../../core/commands.ts';
+import { conversationOfAsk, lastAsk } from '../../core/runs.ts';
+import type { Decision } from '../../protocol/harness.ts';
+import { isDmId } from '../../protocol/keys.ts';
+import { conclude } from './endings.ts';
+import { tell } from './harnesses.ts';
+import type { Parts } from './parts.ts';
+import { decide, openRequestOf } from './permissions.ts';
+
+interface Obeyed {
+  done: boolean;
+  text: string;
+}
+
+/** At a channel's top level, a command is about all of its conversations. */
+const isForWholeChannel = ({ channelId, eventId, threadId }: Ask): boolean => eventId === threadId || isDmId(channelId);
+
+const rotationKey = (scope: string): string => `rotated:${scope}`;
+
+export function epochOf({ kv }: Parts, ask: Ask): number {
+  return Math.max(...[ask.channelId, ask.threadId].map((scope) => kv.get<number>(rotationKey(scope)) ?? 0));
+}
+
+async function cancel(parts: Parts, ask: Ask): Promise<Obeyed> {
+  const { inbox } = parts;
+  const inReach =
+    isForWholeChannel(ask) && !isDmId(ask.channelId)
+      ? inbox.inPhase('held').filter((run) => lastAsk(run).channelId === ask.channelId)
+      : inbox.inConversation(conversationOfAsk(ask));
+  // Wakes can come out of order, and a command is not about what was asked after it.
+  const runs = inReach.filter(({ items }) => items.some((item) => item.ask.seq < ask.seq));
+  for (const run of runs) await conclude(parts, run, { result: 'cancelled', reason: `@${ask.asker.name} stopped it` });
+  return { done: runs.length > 0, text: runs.length > 0 ? 'has stopped' : 'has nothing to stop here' };
+}
+
+function rotate({ kv }: Parts, ask: Ask): Obeyed {
+  kv.put(rotationKey(isForWholeChannel(ask) ? ask.channelId : ask.threadId), ask.seq);
+  return { done: true, text: 'will begin its next turn here in a new session' };
+}
+
+function shutDown({ harnesses }: Parts): Obeyed {
+  const ready = harnesses.ready();
+  for (const { socket } of ready) tell(socket, { type: 'shutdown' });
+  return { done: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
+}
+
+function answerRequest(parts: Parts, ask: Ask, decision: Decision, repliedTo: string | undefined): Obeyed {
+  const tokens = parts.inbox.inPhase('held').flatMap((run) => {
+    const request = openRequestOf(run);
+    const isHere =
+      request?.askedIn === ask.channelId && (isForWholeChannel(ask) || lastAsk(run).threadId === ask.threadId);
+    return request && isHere ? approvalToken(run, request) : [];
+  });
+  if (!repliedTo && tokens.length > 1)
+    return { done: false, text: 'has several requests here. Reply to the one that you mean' };
+  const done = decide(parts, repliedTo ?? tokens[0] ?? '', decision);
+  return { done, text: done ? 'has your decision' : 'is not waiting for permission here' };
+}
+
+/** Carries out one of the owner's commands, and says what came of it. */
+export async function obey(parts: Parts, ask: Ask, { name, token }: Command): Promise<Obeyed> {
+  const { done, text } = await (name === 'cancel' || name === 'rotate' || name === 'shutdown'
+    ? { cancel, rotate, shutdown: shutDown }[name](parts, ask)
+    : answerRequest(parts, ask, DECISIONS[name], token));
+  return { done, text: `@${ask.agent.name} ${text}.` };
+}

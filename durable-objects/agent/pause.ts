@@ -1,0 +1,22 @@
+import type { Standing } from '../../core/runs.ts';
+import type { TurnReport } from '../../protocol/harness.ts';
+import { type Parts, secondsFromNow } from './parts.ts';
+
+const PAUSE_KEY = 'pause';
+const UNKNOWN_PAUSE_SECONDS = 900;
+
+type Pause = NonNullable<Standing['pause']> & { instance: string | undefined };
+
+/** A provider's quota is spent for all of the agent's runs, so none is offered until it is back. */
+export function beginPause({ kv, harnesses }: Parts, { seconds = UNKNOWN_PAUSE_SECONDS, reason }: TurnReport): void {
+  kv.put(PAUSE_KEY, { until: secondsFromNow(seconds), reason, instance: harnesses.workerInstance } satisfies Pause);
+}
+
+/** Another harness may well have another provider, so a pause holds only for the one that reported it. */
+export function standingOf({ kv, harnesses }: Parts): Standing {
+  const pause = kv.get<Pause>(PAUSE_KEY);
+  const isOnline = harnesses.ready().length > 0;
+  return pause && isOnline && pause.until > Date.now() && pause.instance === harnesses.workerInstance
+    ? { isOnline, pause }
+    : { isOnline };
+}

@@ -1,0 +1,48 @@
+import type { TurnReport } from '../protocol/harness.ts';
+import { LIMITS } from '../protocol/limits.ts';
+
+const REASON_LENGTH = 300;
+
+/** Trying again cannot help. */
+export class BadSetting extends Error {}
+
+// JSON-RPC's codes for a request that the agent cannot take, and ACP's for a missing sign-in.
+const PERMANENT_CODES = [-32_600, -32_601, -32_602, -32_000];
+const QUOTA_CODE = -32_003;
+
+// Most agents wrap every provider error as an internal one, so only its words tell them apart.
+const QUOTA = /quota|usage limit|credit balance|out of credits|limit reached|hit your limit/i;
+const PERMANENT =
+  /api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|forbidden|\b40[0134]\b|invalid[ _]request|model.{0,80}(not found|not exist|not supported)|(unknown|invalid) model/i;
+const SECRET = /\b(?=[\w-]*\d)[\w-]{24,}/g;
+
+interface AgentError {
+  code?: number;
+  message?: string;
+  data?: { message?: unknown; details?: unknown; resetsAt?: unknown; retryAfter?: unknown } | string | null;
+}
+
+function secondsUntilReset({ data }: AgentError, now: number): number | undefined {
+  const { resetsAt, retryAfter } = (typeof data === 'object' && data) || {};
+  const resetMs = typeof resetsAt === 'number' ? resetsAt * 1000 : Date.parse(String(resetsAt));
+  const seconds = typeof retryAfter === 'number' ? retryAfter : (resetMs - now) / 1000;
+  // A reset that has passed says nothing about when to try again.
+  return seconds > 0 ? Math.min(seconds, LIMITS.pauseSeconds) : undefined;
+}
+
+/** What an error of a running agent means for its run. One that is not known is taken to be passing. */
+export function reportOf(thrown: unknown, now: number = Date.now()): TurnReport {
+  const error = thrown as AgentError;
+  const details = typeof error.data === 'string' ? [error.data] : [error.data?.message, error.data?.details];
+  const words = [error.message, ...details].filter((part) => typeof part === 'string' && part);
+  const text = words.filter((part, position) => position === 0 || !String(words[0]).includes(String(part))).join(': ');
+  if (thrown instanceof BadSetting) return { result: 'failed', reason: text.slice(0, LIMITS.descriptionLength) };
+  // The asker reads this, and providers quote the key that they refused.
+  const reason = text
+    .slice(0, 10 * REASON_LENGTH)
+    .replace(SECRET, '…')
+    .slice(0, REASON_LENGTH);
+  const isQuota = error.code === QUOTA_CODE || (QUOTA.test(text) && !/rate.?limit/i.test(text));
+  if (isQuota) return { result: 'paused', reason, seconds: secondsUntilReset(error, now) };
+  return { result: PERMANENT_CODES.includes(error.code ?? 0) || PERMANENT.test(text) ? 'failed' : 'faulted', reason };
+}

@@ -1,0 +1,237 @@
+import type {
+  ContentBlock,
+  RequestPermissionRequest,
+  RequestPermissionResponse,
+  SessionUpdate,
+  StopReason,
+} from '@agentclientprotocol/sdk';
+import pLimit from 'p-limit';
+import type { CallOperation } from '../mcp/tools.ts';
+import { conversationOf, type Offer, type Request, type Steer, type TurnReport } from '../protocol/harness.ts';
+import { isRefusal } from '../protocol/refusal.ts';
+import type { Usage } from '../protocol/steps.ts';
+import type { MessageView, Receipt } from '../protocol/views.ts';
+import type { AgentProcess } from './agent-process.ts';
+import { blocksOf } from './attachments.ts';
+import type { Conversation, Surroundings } from './conversation.ts';
+import { Exchange } from './exchange.ts';
+import { reportOf } from './faults.ts';
+import { log } from './log.ts';
+import type { OwnerPermission } from './owner-permission.ts';
+import { answerPermission } from './permissions.ts';
+import { isPost, Posts } from './posts.ts';
+import { promptFor, requestText } from './prompt.ts';
+import type { Transcript } from './transcript.ts';
+import { TurnRecord } from './turn-record.ts';
+
+const CANCEL_GRACE_MS = 5000;
+
+export interface TurnEnd extends TurnReport {
+  /** Text that is still to be posted as the answer. */
+  answer?: string;
+  usage?: Usage;
+}
+
+function endOf(stopReason: StopReason, answer: string | undefined): TurnEnd {
+  if (stopReason === 'cancelled') return { result: 'cancelled', reason: 'the agent stopped its turn' };
+  if (stopReason === 'refusal') return { result: 'refused', reason: 'its model declined the request' };
+  if (stopReason === 'end_turn') return { result: 'finished', answer };
+  // A turn that was cut short has something to show only if it was in the middle of saying it.
+  if (answer && stopReason === 'max_tokens')
+    return { result: 'finished', answer: `${answer}\n\n(Cut off at the model's length limit.)` };
+  return { result: 'failed', reason: `it reached a limit before it had an answer (${stopReason})` };
+}
+
+/** One attempt at a run, from the offer to the moment that the agent stops. */
+export class Turn {
+  readonly offer: Offer;
+  readonly permission: OwnerPermission;
+  /** Those of the offer, and then the steers that the turn has taken. */
+  readonly requests: Request[];
+  /** The messages that the session has been given or has written. */
+  readonly seen: string[] = [];
+  readonly #surroundings: Surroundings;
+  readonly #transcript: Transcript;
+  readonly #record = new TurnRecord();
+  readonly #posts: Posts;
+  readonly #context: MessageView[];
+  readonly #stop = new AbortController();
+  readonly #inOrder = pLimit(1);
+  #isPrompted = false;
+  #agent: AgentProcess | undefined;
+  /** Steers that come while the prompt is being put together wait for this. */
+  #steerInto: Promise<(steer: Steer) => Promise<void>>;
+  #onPrompted!: (steerInto: (steer: Steer) => Promise<void>) => void;
+  #exchange: Exchange | undefined;
+  #stoppedFor: TurnReport | undefined;
+  #isOver = false;
+  #timers: Partial<Record<'total' | 'idle' | 'grace', NodeJS.Timeout>> = {};
+
+  constructor(offer: Offer, surroundings: Surroundings, transcript: Transcript, permission: OwnerPermission) {
+    this.offer = offer;
+    this.permission = permission;
+    this.requests = [...offer.requests];
+    this.#context = [...offer.context];
+    this.#surroundings = surroundings;
+    this.#transcript = transcript;
+    this.#posts = new Posts(offer);
+    this.#steerInto = new Promise((resolve) => {
+      this.#onPrompted = resolve;
+    });
+  }
+
+  get steered(): number {
+    return this.requests.length - this.offer.requests.length;
+  }
+
+  get lastRequest(): Request {
+    return this.requests.at(-1) as Request;
+  }
+
+  /** Never throws: whatever goes wrong is how the turn ended. */
+  async run(conversation: Conversation): Promise<TurnEnd> {
+    const { turnTimeout, idleTimeout } = this.#surroundings.config;
+    const { channel, lease } = this.offer;
+    const facts = { channel: channel.id, run: lease.run_id };
+    const timeOut = (name: string, seconds: number, reason: string): NodeJS.Timeout =>
+      setTimeout(() => {
+        if (name === 'idle' && this.permission.isWaiting) return void this.#timers.idle?.refresh();
+        log.warn(`${name} timeout (${seconds}s) for channel ${channel.id} — cancelling`, facts);
+        this.cancel({ result: 'failed', reason });
+      }, seconds * 1000);
+    this.#timers.total = timeOut('turn', turnTimeout, `its turn timed out after ${turnTimeout} s`);
+    this.#timers.idle = timeOut(
+      'idle',
+      idleTimeout,
+      `its turn timed out after ${idleTimeout} s without a sign of life`,
+    );
+    const end = await this.#converse(conversation).then(
+      (stopReason) => {
+        log.info(`turn complete for channel ${channel.id}: ${stopReason}`, facts);
+        return endOf(stopReason, this.#record.unpostedAnswer);
+      },
+      (error: unknown): TurnEnd => {
+        const report = this.#agent?.isRunning
+          ? reportOf(error)
+          : ({ result: 'interrupted', reason: 'its process exited' } as const);
+        // The reason may quote the conversation, so it goes to the asker and not to the log.
+        if (!this.#stoppedFor) log.warn(`turn failed for channel ${channel.id}: ${report.result}`, facts);
+        return report;
+      },
+    );
+    this.#isOver = true;
+    conversation.callTool = undefined;
+    for (const timer of Object.values(this.#timers)) clearTimeout(timer);
+    this.#stop.abort();
+    this.permission.withdraw();
+    this.#transcript.closeCalls();
+    if (this.#stoppedFor) log.info(`turn cancelled for channel ${channel.id}`, facts);
+    return { ...(this.#stoppedFor ?? end), text: this.#record.finalText || undefined, usage: this.#exchange?.usage };
+  }
+
+  /** Asks the agent to stop, and ends its process tree if it has not after the grace. */
+  cancel(report: TurnReport, graceMs = CANCEL_GRACE_MS): void {
+    if (this.#isOver || this.#stoppedFor) return;
+    this.#stoppedFor = report;
+    this.#stop.abort();
+    this.#exchange?.cancel();
+    this.permission.withdraw();
+    this.#timers.grace = setTimeout(() => void this.#agent?.stop(), graceMs);
+  }
+
+  steer(steer: Steer): void {
+    if (this.#isPrompted) void this.#inOrder(async () => (await this.#steerInto)(steer)).catch(() => {});
+    else if (steer.number === undefined) this.#context.push({ ...steer.message, name: steer.asker.name });
+    else if (steer.number === this.steered + 1) this.requests.push(steer);
+  }
+
+  async #converse(conversation: Conversation): Promise<StopReason> {
+    const { signal } = this.#stop;
+    signal.throwIfAborted();
+    const agent = await unlessAborted(conversation.keeper.agent(), signal);
+    this.#agent = agent;
+    const sessionId = await conversation.open(agent, this.offer);
+    this.#isPrompted = true;
+    const shelf = {
+      relay: this.#surroundings.client.relay,
+      folder: conversation.folder,
+      capabilities: agent.capabilities.promptCapabilities ?? {},
+      signal,
+    };
+    const blocks = async (text: string, requests: Request[]): Promise<ContentBlock[]> => [
+      ...(await blocksOf(
+        shelf,
+        requests.flatMap(({ message }) => message.attachments ?? []),
+      )),
+      { type: 'text', text },
+    ];
+    const unseen = this.#context.filter(({ event_id }) => !conversation.hasSeen(event_id));
+    const text = [conversation.missedInstructions, promptFor(this.offer, this.requests, unseen)]
+      .filter(Boolean)
+      .join('\n\n');
+    const prompt = await blocks(text, this.requests);
+    signal.throwIfAborted();
+    this.seen.push(...[...unseen, ...this.requests.map(({ message }) => message)].map(({ event_id }) => event_id));
+    const exchange = new Exchange(agent, sessionId);
+    this.#exchange = exchange;
+    conversation.callTool = (operation, input) => this.#callTool(operation, input);
+    const { channel, lease } = this.offer;
+    log.info(`prompting agent for channel ${channel.id} (session ${sessionId}, ${this.requests.length} event(s))`, {
+      channel: channel.id,
+      run: lease.run_id,
+    });
+    this.#onPrompted(async (steer) => {
+      // A request that is left out stays out, and so do those after it: the relay counts them.
+      if (steer.number !== undefined && steer.number !== this.steered + 1) return;
+      await exchange.steer(await blocks(requestText(steer, 'adds, while you work'), [steer]), () => this.#took(steer));
+    });
+    return exchange.run(prompt, {
+      onUpdate: (update) => this.#onUpdate(update),
+      onPermission: (request) => this.#onPermission(request),
+    });
+  }
+
+  #took(steer: Steer): void {
+    log.info(`steered a message into the turn for channel ${this.offer.channel.id}`);
+    this.seen.push(steer.message.event_id);
+    this.#record.askedAgain();
+    if (steer.number !== undefined) this.requests.push(steer);
+  }
+
+  #onUpdate(update: SessionUpdate): void {
+    this.#timers.idle?.refresh();
+    this.#record.onUpdate(update);
+    this.#transcript.onUpdate(update, (call) => this.#record.join(call));
+  }
+
+  async #onPermission(request: RequestPermissionRequest): Promise<RequestPermissionResponse> {
+    const decision = await this.permission.decide(this.#record.join(request.toolCall));
+    if (!this.#isOver) this.#timers.idle?.refresh();
+    return answerPermission(request, decision);
+  }
+
+  readonly #callTool: CallOperation = async (operation, given) => {
+    const { lease, conversation } = this.offer;
+    this.#timers.idle?.refresh();
+    this.#record.toolCallBegan();
+    const input = isPost(operation) ? this.#posts.complete(given, this.lastRequest) : given;
+    const output = await this.#surroundings.client.invoke(operation, input, {
+      binding: { lease },
+      signal: this.#stop.signal,
+    });
+    if (!isPost(operation) || isRefusal(output)) return output;
+    const { channel_id, root_event_id, event_id } = output as Receipt;
+    if (conversationOf(channel_id ?? '', root_event_id ?? event_id) === conversation) {
+      this.#record.postedInThread();
+      this.seen.push(event_id);
+    }
+    return output;
+  };
+}
+
+function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    signal.addEventListener('abort', () => reject(signal.reason));
+    work.then(resolve, reject);
+  });
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { changedGate } from '../core/gate.ts';
+import { gateSchema, type Identity, SELF } from '../protocol/identity.ts';
+import { LIMITS } from '../protocol/limits.ts';
+import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
+import { agentSchema } from '../protocol/views.ts';
+import { identityField, nextCursorField, pageFields } from './fields.ts';
+import { resolveTargets, unknownIdentity } from './names.ts';
+import { operation } from './operation.ts';
+import type { Ports } from './ports.ts';
+
+const agentField = identityField.describe('Pubkey or handle');
+const identitiesField = z.array(identityField).max(LIMITS.allowlistEntries).optional();
+
+const LIST_TOO_LONG = refuse(
+  'too_large',
+  `an allowlist holds at most ${LIMITS.allowlistEntries} identities`,
+  'Set respond_to to members instead',
+);
+
+async function findOwnAgent({ caller, credentials }: Ports, reference: string): Promise<Outcome<Identity>> {
+  const agent = await credentials.findIdentity(reference === SELF ? caller.pubkey : reference);
+  if (!agent || agent.disabled) return unknownIdentity(reference);
+  if (agent.type === 'agent' && [agent.owner, agent.pubkey].includes(caller.pubkey)) return agent;
+  return refuse('forbidden', `@${agent.name} is not your agent`, 'list_agents names its owner');
+}
+
+export const listAgents = operation({
+  name: 'list_agents',
+  description: 'List the agents: what each is for, its owner, whether it is online, and who may ask it.',
+  input: z.strictObject(pageFields(100)),
+  output: z.object({ agents: z.array(agentSchema), next_cursor: nextCursorField }),
+  scope: 'users:read',
+  route: { method: 'GET', path: '/agents' },
+  list: 'agents',
+  columns: ['name', 'online', 'owner_name', 'respond_to', 'allowlist', 'description'],
+  async handler(input, ports) {
+    const { items, next_cursor } = await ports.agents.list(input);
+    return { agents: items, next_cursor };
+  },
+});
+
+export const updateAgent = operation({
+  name: 'update_agent',
+  description: 'Change your agent: who may ask it, its description or its persona. What you leave out stays.',
+  input: z.strictObject({
+    agent: agentField,
+    respond_to: gateSchema.optional().describe('owner also empties the allowlist'),
+    allow: identitiesField.describe('Adds to the allowlist, and opens an owner gate to it'),
+    disallow: identitiesField,
+    description: z.string().trim().max(LIMITS.descriptionLength).optional(),
+    persona: z.string().trim().max(LIMITS.personaLength).optional(),
+  }),
+  output: agentSchema,
+  scope: 'users:write',
+  peopleOnly: true,
+  route: { method: 'PUT', path: '/agents/:agent' },
+  command: ['agents', 'update'],
+  positional: ['agent'],
+  async handler({ agent: reference, respond_to, description, persona, ...lists }, ports) {
+    const agent = await findOwnAgent(ports, reference);
+    if (isRefusal(agent)) return agent;
+    const named = await resolveTargets(ports, { identities: [...(lists.allow ?? []), ...(lists.disallow ?? [])] });
+    if (isRefusal(named)) return named;
+    const [allow, disallow] = [named.keysOf(lists.allow ?? []), named.keysOf(lists.disallow ?? [])];
+    if (isRefusal(allow)) return allow;
+    if (isRefusal(disallow)) return disallow;
+    if (respond_to === 'owner' && allow.length > 0) {
+      return refuse('invalid_input', 'the gate owner has no allowlist', 'Leave out respond_to or allow');
+    }
+    const view = await ports.agents.change(agent.pubkey, (before) => {
+      const settings = changedGate(
+        { ...before, description: description ?? before.description },
+        { respond_to, allow, disallow },
+      );
+      return (settings.allowlist?.length ?? 0) > LIMITS.allowlistEntries ? LIST_TOO_LONG : settings;
+    });
+    if (!isRefusal(view) && persona !== undefined) await ports.agents.setPersona(agent.pubkey, persona);
+    return view;
+  },
+});
+
+export const getPersona = operation({
+  name: 'get_persona',
+  description: 'Read the persona that the relay keeps for an agent. For the agent and its owner.',
+  input: z.strictObject({ agent: agentField }),
+  output: z.object({ persona: z.string().nullable() }),
+  scope: null,
+  offeredAs: ['command'],
+  route: { method: 'GET', path: '/agents/:agent/persona' },
+  command: ['agents', 'persona'],
+  positional: ['agent'],
+  async handler({ agent: reference }, ports) {
+    const agent = await findOwnAgent(ports, reference);
+    return isRefusal(agent) ? agent : { persona: await ports.agents.persona(agent.pubkey) };
+  },
+});

@@ -1,0 +1,48 @@
+import { and, eq, gt, isNull, sql } from 'drizzle-orm';
+import type { PageRequest } from '../../operations/ports.ts';
+import type { AgentSettings } from '../../protocol/identity.ts';
+import { type Page, pageOf } from '../../protocol/views.ts';
+import type { Env } from '../env.ts';
+import { withDatabase } from './database.ts';
+import { type StoredIdentity, toIdentity } from './identities.ts';
+import { identities, personas } from './schema.ts';
+
+export async function listAgents(env: Env, { limit, cursor = '' }: PageRequest): Promise<Page<StoredIdentity>> {
+  const rows = await withDatabase(env, (db) =>
+    db
+      .select()
+      .from(identities)
+      .where(and(eq(identities.type, 'agent'), isNull(identities.disabled_at), gt(identities.name, cursor)))
+      .orderBy(identities.name)
+      .limit(limit + 1),
+  );
+  return pageOf(rows.map(toIdentity), limit, (last) => last.name);
+}
+
+/** False if someone else changed them since they were read. */
+export async function replaceSettings(
+  env: Env,
+  agent: string,
+  before: AgentSettings,
+  settings: AgentSettings,
+): Promise<boolean> {
+  const isUnchanged = sql`coalesce(${identities.settings}, '{}') = ${JSON.stringify(before)}`;
+  const { meta } = await withDatabase(env, (db) =>
+    db
+      .update(identities)
+      .set({ settings })
+      .where(and(eq(identities.pubkey, agent), isUnchanged)),
+  );
+  return meta.changes > 0;
+}
+
+export async function setPersona(env: Env, agent: string, persona: string): Promise<void> {
+  await withDatabase(env, (db) =>
+    db.insert(personas).values({ agent, persona }).onConflictDoUpdate({ target: personas.agent, set: { persona } }),
+  );
+}
+
+export async function findPersona(env: Env, agent: string): Promise<string | null> {
+  const [row] = await withDatabase(env, (db) => db.select().from(personas).where(eq(personas.agent, agent)));
+  return row?.persona || null;
+}

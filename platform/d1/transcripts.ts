@@ -1,0 +1,68 @@
+import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
+import type { PageRequest, TurnRecording } from '../../operations/ports.ts';
+import { nowSeconds } from '../../protocol/event.ts';
+import type { Lease } from '../../protocol/harness.ts';
+import { type Page, pageOf, type TranscriptStep } from '../../protocol/views.ts';
+import type { Env } from '../env.ts';
+import { withDatabase } from './database.ts';
+import { runSteps, runs } from './schema.ts';
+
+// A turn that was cancelled is still draining when its run ends.
+const LATE_SECONDS = 60;
+
+/** Each lease writes only its own attempt, so an old one needs no fence. False if the run takes no more. */
+export async function recordTurn(
+  env: Env,
+  agent: string,
+  lease: Lease,
+  { steps, usage }: TurnRecording,
+): Promise<boolean> {
+  const { run_id, number: attempt } = lease;
+  const isOwn = and(
+    eq(runs.id, run_id),
+    eq(runs.agent, agent),
+    // The record of an attempt's start can be a moment behind its offer.
+    sql`${runs.attempts} + 1 >= ${attempt}`,
+    or(isNull(runs.completed_at), gt(runs.completed_at, nowSeconds() - LATE_SECONDS)),
+  );
+  const [, found] = await withDatabase(env, (db) =>
+    db.batch([
+      db
+        .insert(runSteps)
+        .select(
+          sql`select ${run_id}, ${attempt}, value ->> 'number', value from json_each(${JSON.stringify(steps)})
+            where exists (select 1 from ${runs} where ${isOwn})`,
+        )
+        .onConflictDoUpdate({
+          target: [runSteps.run_id, runSteps.attempt, runSteps.number],
+          set: { step: sql`excluded.step` },
+        }),
+      usage
+        ? db
+            .update(runs)
+            .set({ usage: sql`json_patch(coalesce(${runs.usage}, '{}'), ${JSON.stringify({ [attempt]: usage })})` })
+            .where(isOwn)
+            .returning({ id: runs.id })
+        : db.select({ id: runs.id }).from(runs).where(isOwn),
+    ]),
+  );
+  return found.length > 0;
+}
+
+export async function readTranscript(
+  env: Env,
+  runId: string,
+  { limit, cursor = '0:0' }: PageRequest,
+): Promise<Page<TranscriptStep>> {
+  const [attempt, number] = cursor.split(':').map(Number);
+  const rows = await withDatabase(env, (db) =>
+    db
+      .select()
+      .from(runSteps)
+      .where(and(eq(runSteps.run_id, runId), sql`(${runSteps.attempt}, ${runSteps.number}) > (${attempt}, ${number})`))
+      .orderBy(runSteps.attempt, runSteps.number)
+      .limit(limit + 1),
+  );
+  const steps = rows.map((row) => ({ attempt: row.attempt, ...row.step }));
+  return pageOf(steps, limit, (last) => `${last.attempt}:${last.number}`);
+}

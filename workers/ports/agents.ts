@@ -1,0 +1,59 @@
+import { narrower } from '../../core/gate.ts';
+import type { Ports } from '../../operations/ports.ts';
+import { findPersona, listAgents, replaceSettings, setPersona } from '../../platform/d1/agents.ts';
+import { addNames, findIdentities, type StoredIdentity } from '../../platform/d1/identities.ts';
+import { isRefusal, RELAY_FAULT } from '../../protocol/refusal.ts';
+import type { AgentView } from '../../protocol/views.ts';
+import type { Call } from '../request-context.ts';
+
+const CHANGE_ATTEMPTS = 10;
+
+export function agentPorts({ env, objects }: Call): Ports['agents'] {
+  async function viewsOf(agents: StoredIdentity[]): Promise<AgentView[]> {
+    const unnamed = (pubkey: string): { pubkey: string; name: string | null } => ({ pubkey, name: null });
+    const rows = agents.map((agent) => ({
+      agent,
+      owner: unnamed(agent.owner ?? ''),
+      allowlist: (agent.settings.allowlist ?? []).map(unnamed),
+    }));
+    const [gates] = await Promise.all([
+      Promise.all(agents.map(({ pubkey }) => objects.agent(pubkey, (agent) => agent.harnessGate()))),
+      addNames(
+        env,
+        rows.flatMap(({ owner, allowlist }) => [owner, ...allowlist]),
+      ),
+    ]);
+    return rows.map(({ agent: { pubkey, name, settings }, owner, allowlist }, position) => ({
+      pubkey,
+      name,
+      description: settings.description || null,
+      owner: owner.pubkey,
+      owner_name: owner.name,
+      online: gates[position] !== undefined,
+      respond_to: narrower(settings.respond_to ?? 'owner', gates[position] ?? 'members'),
+      allowlist,
+    }));
+  }
+
+  return {
+    async list(request) {
+      const page = await listAgents(env, request);
+      return { ...page, items: await viewsOf(page.items) };
+    },
+    async change(pubkey, change) {
+      for (let attempt = 1; attempt <= CHANGE_ATTEMPTS; attempt++) {
+        const agent = (await findIdentities(env, [pubkey])).get(pubkey) as StoredIdentity;
+        const settings = change(agent.settings);
+        if (isRefusal(settings)) return settings;
+        if (await replaceSettings(env, pubkey, agent.settings, settings))
+          return (await viewsOf([{ ...agent, settings }]))[0] as AgentView;
+      }
+      return RELAY_FAULT;
+    },
+    persona: (agent) => findPersona(env, agent),
+    async setPersona(pubkey, persona) {
+      await setPersona(env, pubkey, persona);
+      await objects.agent(pubkey, (agent) => agent.personaChanged());
+    },
+  };
+}
