@@ -4,9 +4,12 @@
  */
 export type Benchmark = (folder: string) => Promise<boolean>;
 
-export function median(values: number[]): number {
-  return values.toSorted((one, other) => one - other)[values.length >> 1] ?? Number.NaN;
+export function quantile(values: number[], share: number): number {
+  return values.toSorted((one, other) => one - other)[Math.floor(values.length * share)] ?? Number.NaN;
 }
+
+/** In milliseconds, by a clock that all of this machine's processes share. */
+export const machineTime = (): number => Number(process.hrtime.bigint()) / 1e6;
 
 const WARM_UP_ROUNDS = 20;
 
@@ -20,5 +23,5 @@ export async function timeInTurns(tasks: (() => Promise<unknown>)[], rounds: num
       if (round >= 0) times.push(performance.now() - start);
     }
   }
-  return timed.map(({ times }) => median(times));
+  return timed.map(({ times }) => quantile(times, 0.5));
 }

@@ -1,4 +1,5 @@
 import { RULES } from '../../core/rulebook.ts';
+import { SETTINGS } from '../../harness/settings.ts';
 import { CATALOGUE, OPERATION_GROUPS } from '../../operations/catalogue.ts';
 import { type FieldSchema, inputSchemaOf } from '../../operations/json-schema.ts';
 import { bareListOf, commandOf, isOfferedAs, type Operation } from '../../operations/operation.ts';
@@ -68,6 +69,14 @@ export function referenceDocs(): Record<string, string> {
       'A `REQ` and a link need `messages:read`. Minting a person needs `admin:users` as well.',
       table(['Scope', 'Default', 'Operations', 'Event kinds'], scopeRows()),
       ...OPERATION_GROUPS.flatMap(([heading, operations]) => [`## ${heading}`, ...operations.flatMap(section)]),
+    ),
+    'harness-settings.md': page(
+      '# Harness settings',
+      "[`sprout-acp`](harness.md) takes each of these as a flag or as a variable, and the flag wins. Its credential is a variable only, so that no process list shows it: an agent's `SPROUT_PRIVATE_KEY` or `SPROUT_TOKEN`.",
+      table(
+        ['Flag', 'Variable', 'Meaning'],
+        SETTINGS.map(({ flag, variable, meaning }) => [code(flag), code(variable), meaning]),
+      ),
     ),
     'limits.md': page(
       '# Limits and refusals',
