@@ -110,9 +110,19 @@ async function preflight({ req, var: { call } }: Context<AppEnv>): Promise<Outco
   return checkUpload(call, req.header('X-Content-Length')) ?? new Response(null);
 }
 
+/**
+ * Sends a refusal at once, and ends it only when the upload has been read. A connection that closes on an unread
+ * upload can be reset before its client has seen the reason.
+ */
+function outlastingUpload(refusal: Response, { body, bodyUsed }: Request): Response {
+  if (!body || bodyUsed) return refusal;
+  const flush = (): Promise<void> => body.pipeTo(new WritableStream()).catch(() => {});
+  return new Response(refusal.body?.pipeThrough(new TransformStream({ flush })), refusal);
+}
+
 const answering = (handle: (c: Context<AppEnv>) => Promise<Outcome<Response>>) => async (c: Context<AppEnv>) => {
   const outcome = await handle(c);
-  return isRefusal(outcome) ? refusalResponse(outcome) : outcome;
+  return isRefusal(outcome) ? outlastingUpload(refusalResponse(outcome), c.req.raw) : outcome;
 };
 
 export const blossomRoutes = new Hono<AppEnv>()
