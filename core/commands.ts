@@ -10,6 +10,8 @@ export interface Command {
   name: 'cancel' | 'rotate' | 'shutdown' | keyof typeof DECISIONS;
   /** Of the request that the command replies to. */
   token?: string;
+  /** It names no agent, and reaches more than one. */
+  isAmbiguous?: boolean;
 }
 
 const LONGEST = 500;

@@ -3,7 +3,9 @@ import { conversationOf, type Decision, type Lease, type TurnReport } from '../p
 import type { Gate } from '../protocol/identity.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import type { ToolUse } from '../protocol/steps.ts';
+import type { Cause } from '../protocol/views.ts';
 import { type Ask, answered, type Ended, end, withReason } from './asks.ts';
+import { admits } from './gate.ts';
 
 /** An ask in an agent's inbox. */
 export interface Item {
@@ -13,9 +15,16 @@ export interface Item {
   steer?: number;
 }
 
+/** Someone who has had a say in a run. */
+export interface Voice {
+  cause: Cause;
+  clearance: Gate;
+}
+
 export interface PermissionRequest {
   number: number;
   tool: ToolUse;
+  openedAt: number;
   expiresAt: number;
   /** Where the owner was asked: the run's channel, or their DM with the agent. */
   askedIn: string;
@@ -60,6 +69,8 @@ export interface Run {
   setback?: string;
   /** The last message that the agent posted in the conversation. */
   postId?: string;
+  /** Of the messages that were steered into it without asking, the one from furthest outside. */
+  overheard?: Voice;
   hold?: Hold;
   /** It has ended, and is kept only until D1 knows. */
   closing?: Closing;
@@ -77,8 +88,18 @@ export const unheld = (run: Run): Run => ({ ...run, items: newRun(run.items).ite
 
 export const leaseOf = ({ id, attempt }: Run): Lease => ({ run_id: id, number: attempt });
 
-/** The ask that decides the run's conversation and cause. */
+/** The ask that decides the run's conversation. */
 export const lastAsk = ({ items }: Run): Ask => (items.at(-1) as Item).ask;
+
+/** The one that needs the wider gate, or else the later. */
+export const outermost = (earlier: Voice | undefined, later: Voice): Voice =>
+  earlier && !admits(later.clearance, earlier.clearance) ? earlier : later;
+
+/** What a run's writes are stamped with. A colleague's words must not pass another agent's gate under the owner's name. */
+export function causeOf({ items, overheard }: Run): Cause {
+  const asking = items.map(({ ask, clearance }) => ({ cause: ask.cause, clearance }));
+  return outermost(overheard, asking.reduce(outermost)).cause;
+}
 
 export const conversationOfAsk = ({ channelId, threadId }: Ask): string => conversationOf(channelId, threadId);
 
@@ -148,7 +169,7 @@ export interface Status {
   resumesAt?: number;
 }
 
-const utc = (time: number): string => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+export const utc = (time: number): string => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 
 /** What a run's askers are told. */
 export function statusOf(run: Run, { isOnline, pause }: Standing, ownerName: string): Status {

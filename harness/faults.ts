@@ -11,9 +11,10 @@ const PERMANENT_CODES = [-32_600, -32_601, -32_602, -32_000];
 const QUOTA_CODE = -32_003;
 
 // Most agents wrap every provider error as an internal one, so only its words tell them apart.
-const QUOTA = /quota|usage limit|credit balance|out of credits|limit reached|hit your limit/i;
+const QUOTA =
+  /(?<!disk )quota|usage limit|credit balance|out of credits|(hour|daily|weekly|monthly) limit|hit your limit/i;
 const PERMANENT =
-  /api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|forbidden|\b40[0134]\b|invalid[ _]request|model.{0,80}(not found|not exist|not supported)|(unknown|invalid) model/i;
+  /api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|forbidden|\b40[0134]\b(?! ?m?s\b)|invalid[ _]request|model.{0,80}(not found|not exist|not supported)|(unknown|invalid) model/i;
 const SECRET = /\b(?=[\w-]*\d)[\w-]{24,}/g;
 
 interface AgentError {

@@ -14,14 +14,16 @@ export class Keeper {
   #latest: AgentProcess | undefined;
   #ready: Promise<AgentProcess>;
   #crashes = 0;
+  #neverStarted = false;
 
   constructor(nursery: Nursery) {
     this.#nursery = nursery;
-    this.#ready = this.#start();
+    this.#ready = this.#begin();
   }
 
   /** Rejects if the process that is being started fails to. */
   async agent(): Promise<AgentProcess> {
+    if (this.#neverStarted) this.#ready = this.#begin();
     for (;;) {
       const ready = this.#ready;
       const agent = await ready;
@@ -42,6 +44,16 @@ export class Keeper {
       (agent) => agent.stop(),
       () => {},
     );
+  }
+
+  /** A program that has never run may never do, so it is tried again only when it is next needed. */
+  #begin(): Promise<AgentProcess> {
+    this.#neverStarted = false;
+    const starting = this.#start();
+    starting.catch(() => {
+      this.#neverStarted = true;
+    });
+    return starting;
   }
 
   async #start(): Promise<AgentProcess> {

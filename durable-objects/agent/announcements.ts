@@ -1,4 +1,4 @@
-import { asksTaken, lastAsk, type Run, type Standing, statusOf } from '../../core/runs.ts';
+import { asksTaken, lastAsk, type Run, type Standing, statusOf, utc } from '../../core/runs.ts';
 import { addNames } from '../../platform/d1/identities.ts';
 import { recordStatuses } from '../../platform/d1/runs.ts';
 import { settingsOf } from '../../platform/settings.ts';
@@ -24,8 +24,8 @@ export async function announce({ env, objects, inbox }: Parts, runs: Run[], stan
   for (const { id } of runs) inbox.markShown(id);
 }
 
-export function reportRival({ pubkey, mailbag }: Parts, { agent: { name, owner } }: Harness): void {
-  const text = `A second harness has connected as @${name}. It stands by, and takes over if the first one goes. If you did not start it, revoke the agent's key.`;
+export function reportRival({ pubkey, mailbag }: Parts, { agent: { name, owner }, readyAt }: Harness): void {
+  const text = `A second harness has connected as @${name}, at ${utc(readyAt)}. It stands by, and takes over if the first one goes. If you did not start it, revoke the agent's key.`;
   const notice = {
     address: Address.notice('rival'),
     line: { type: 'notice', agent: pubkey, text } as const,

@@ -10,7 +10,8 @@ import type { Parts } from './parts.ts';
 import { decide, openRequestOf } from './permissions.ts';
 
 interface Obeyed {
-  done: boolean;
+  /** An agent that only overheard the command says nothing unless this is so. */
+  isConcerned: boolean;
   text: string;
 }
 
@@ -28,41 +29,43 @@ async function cancel(parts: Parts, ask: Ask): Promise<Obeyed> {
   const inReach =
     isForWholeChannel(ask) && !isDmId(ask.channelId)
       ? inbox.inPhase('held').filter((run) => lastAsk(run).channelId === ask.channelId)
-      : inbox.inConversation(conversationOfAsk(ask));
+      : inbox.askedIn(conversationOfAsk(ask));
   // Wakes can come out of order, and a command is not about what was asked after it.
   const runs = inReach.filter(({ items }) => items.some((item) => item.ask.seq < ask.seq));
   for (const run of runs) await conclude(parts, run, { result: 'cancelled', reason: `@${ask.asker.name} stopped it` });
-  return { done: runs.length > 0, text: runs.length > 0 ? 'has stopped' : 'has nothing to stop here' };
+  return { isConcerned: runs.length > 0, text: runs.length > 0 ? 'has stopped' : 'has nothing to stop here' };
 }
 
 function rotate({ kv }: Parts, ask: Ask): Obeyed {
   kv.put(rotationKey(isForWholeChannel(ask) ? ask.channelId : ask.threadId), ask.seq);
-  return { done: true, text: 'will begin its next turn here in a new session' };
+  return { isConcerned: true, text: 'will begin its next turn here in a new session' };
 }
 
 function shutDown({ harnesses }: Parts): Obeyed {
   const ready = harnesses.ready();
   for (const { socket } of ready) tell(socket, { type: 'shutdown' });
-  return { done: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
+  return { isConcerned: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
 }
 
-function answerRequest(parts: Parts, ask: Ask, decision: Decision, repliedTo: string | undefined): Obeyed {
+function answerRequest(parts: Parts, ask: Ask, decision: Decision, { token: repliedTo, isAmbiguous }: Command): Obeyed {
   const tokens = parts.inbox.inPhase('held').flatMap((run) => {
     const request = openRequestOf(run);
     const isHere =
       request?.askedIn === ask.channelId && (isForWholeChannel(ask) || lastAsk(run).threadId === ask.threadId);
-    return request && isHere ? approvalToken(run, request) : [];
+    // A decision can come late, and is not about a request that its writer had not seen.
+    return request && isHere && request.openedAt <= ask.askedAt ? approvalToken(run, request) : [];
   });
-  if (!repliedTo && tokens.length > 1)
-    return { done: false, text: 'has several requests here. Reply to the one that you mean' };
-  const done = decide(parts, repliedTo ?? tokens[0] ?? '', decision);
-  return { done, text: done ? 'has your decision' : 'is not waiting for permission here' };
+  if (!repliedTo && tokens.length > (isAmbiguous ? 0 : 1))
+    return { isConcerned: true, text: 'cannot tell which request you mean. Reply to the request itself' };
+  const isConcerned = decide(parts, repliedTo ?? tokens[0] ?? '', decision);
+  return { isConcerned, text: isConcerned ? 'has your decision' : 'is not waiting for permission here' };
 }
 
 /** Carries out one of the owner's commands, and says what came of it. */
-export async function obey(parts: Parts, ask: Ask, { name, token }: Command): Promise<Obeyed> {
-  const { done, text } = await (name === 'cancel' || name === 'rotate' || name === 'shutdown'
+export async function obey(parts: Parts, ask: Ask, command: Command): Promise<Obeyed> {
+  const { name } = command;
+  const { isConcerned, text } = await (name === 'cancel' || name === 'rotate' || name === 'shutdown'
     ? { cancel, rotate, shutdown: shutDown }[name](parts, ask)
-    : answerRequest(parts, ask, DECISIONS[name], token));
-  return { done, text: `@${ask.agent.name} ${text}.` };
+    : answerRequest(parts, ask, DECISIONS[name], command));
+  return { isConcerned, text: `@${ask.agent.name} ${text}.` };
 }

@@ -82,8 +82,11 @@ export class Inbox {
     return this.#select(where('phase = ?', phase), `ORDER BY asked_at, seq LIMIT ${limit}`);
   }
 
-  inConversation(conversation: string): Run[] {
-    return this.#select(where("conversation = ? AND +phase != 'closing'", conversation), 'ORDER BY asked_at, seq');
+  /** Also a run that will answer elsewhere, but has taken an ask from this conversation. It reads every run. */
+  askedIn(conversation: string): Run[] {
+    const hasAsk = "EXISTS (SELECT 1 FROM json_each(run, '$.items') WHERE value ->> '$.ask.threadId' = ?)";
+    const conditions = where(`phase != 'closing' AND (conversation = ? OR ${hasAsk})`, conversation, conversation);
+    return this.#select(conditions, 'ORDER BY asked_at, seq');
   }
 
   /** The run that a new ask would wait behind in its conversation, or work beside. */

@@ -8,6 +8,7 @@ import {
   lastAsk,
   leaseOf,
   newRun,
+  outermost,
   type Run,
 } from '../../core/runs.ts';
 import type { Delivery } from '../../platform/object-apis.ts';
@@ -57,22 +58,28 @@ function reasonAgainst({ kv, harnesses }: Parts, { ask, verdict, command }: Deli
 export async function takeIn(parts: Parts, delivery: Delivery): Promise<void> {
   const { inbox, mailbag } = parts;
   const { ask, verdict, command, overhears } = delivery;
-  if (inbox.arrivalOf(ask.id)) return;
+  // An edit can turn a message that was only overheard into an ask.
+  const arrival = overhears ? `overheard:${ask.id}` : ask.id;
+  if (inbox.arrivalOf(arrival)) return;
   const reason = reasonAgainst(parts, delivery);
   if (reason !== undefined || 'reason' in verdict) {
     if (overhears) return;
-    inbox.noteArrival(ask.id, null);
+    inbox.noteArrival(arrival, null);
     mailbag.add(ask.channelId, { ended: [end(ask, null, 'refused', reason)] });
   } else if (command) {
-    const { done, text } = await obey(parts, ask, command);
-    inbox.noteArrival(ask.id, null);
+    const { isConcerned, text } = await obey(parts, ask, command);
+    inbox.noteArrival(arrival, null);
     const { ending } = end(ask, null, 'resolved');
-    if (done || !overhears) mailbag.add(ask.channelId, { ended: [{ ask, ending: { ...ending, text } }] });
+    if (isConcerned || !overhears) mailbag.add(ask.channelId, { ended: [{ ask, ending: { ...ending, text } }] });
   } else if (overhears) {
     // It asks for nothing, so it needs no ending. An agent that cannot take it now sees it with its next turn.
     const running = inbox.inPhase('held').find((run) => conversationOfAsk(lastAsk(run)) === conversationOfAsk(ask));
     if (!running || !steererOf(parts, running)) return;
-    inbox.noteArrival(ask.id, null);
+    inbox.noteArrival(arrival, null);
+    inbox.touch({
+      ...running,
+      overheard: outermost(running.overheard, { cause: ask.cause, clearance: verdict.clearance }),
+    });
     await steer(parts, running, ask);
   } else {
     await place(parts, { ask, clearance: verdict.clearance });

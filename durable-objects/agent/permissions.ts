@@ -66,7 +66,13 @@ export async function requestPermission(
   const { owner, pubkey } = ask.agent;
   const ownersDm = dmId([owner, pubkey]);
   const isHidden = isRefusal(await parts.objects.channel(ask.channelId, (channel) => channel.head(owner)));
-  const permission = { number, tool, expiresAt: secondsFromNow(seconds), askedIn: isHidden ? ownersDm : ask.channelId };
+  const permission = {
+    number,
+    tool,
+    openedAt: Date.now(),
+    expiresAt: secondsFromNow(seconds),
+    askedIn: isHidden ? ownersDm : ask.channelId,
+  };
   settleRequest(parts, run, 'withdrawn');
   parts.inbox.save({ ...run, hold: { ...run.hold, permission } });
   const line = requestLine(ask, approvalToken(run, permission), permission, permission.askedIn === ownersDm);

@@ -1,4 +1,4 @@
-import { asksTaken, conversationOfAsk, lastAsk, leaseOf, type Run } from '../../core/runs.ts';
+import { asksTaken, causeOf, conversationOfAsk, lastAsk, leaseOf, type Run } from '../../core/runs.ts';
 import type { AgentWrite, Published, Submission } from '../../platform/object-apis.ts';
 import type { Objects } from '../../platform/objects.ts';
 import { conversationOf, LEASE_LOST, sameLease } from '../../protocol/harness.ts';
@@ -22,7 +22,7 @@ export function isPostIn(run: Run, { event, log }: AgentWrite): boolean {
 /** A write that names no lease could be for any turn, so it counts against the longest chain unless its place tells. */
 export function runBehind(write: AgentWrite, held: Run[]): Run | undefined {
   if (write.binding) return held.find((run) => sameLease(write.binding?.lease, leaseOf(run)));
-  const longestFirst = held.toSorted((one, other) => lastAsk(other).cause.path.length - lastAsk(one).cause.path.length);
+  const longestFirst = held.toSorted((one, other) => causeOf(other).path.length - causeOf(one).path.length);
   return held.find((run) => isPostIn(run, write)) ?? longestFirst[0];
 }
 
@@ -35,7 +35,7 @@ function stamp(agent: string, write: AgentWrite, held: Run[]): Outcome<Submissio
     log,
     vouched,
     writer: { pubkey: agent, type: 'agent' },
-    workingOn: run && lastAsk(run).cause,
+    workingOn: run && causeOf(run),
   };
   if (!binding) return submission;
   if (!run) return LEASE_LOST;

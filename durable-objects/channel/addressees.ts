@@ -29,7 +29,7 @@ function ofPerson(room: Room, { event }: Submission, { message }: Change, mentio
   return {
     asked: [...aimedAt, ...dmPartners(room, line ? [...aimedAt, line.agent] : aimedAt)],
     overhearing: bystanders,
-    command: name && { name, token },
+    command: name && { name, token, isAmbiguous: !line && aimedAt.length === 0 },
   };
 }
 
@@ -47,5 +47,8 @@ export function addresseesOf(room: Room, submission: Submission, change: Change)
   // An edit asks only those who have not been asked by this message before.
   const isNew = (pubkey: string): boolean => Boolean(change.message) || !room.asks.endingOf(askId(messageId, pubkey));
   const asked = [...new Set(found.asked)].filter((pubkey) => !noAgents.has(pubkey) && isNew(pubkey));
-  return { ...found, asked, overhearing: found.overhearing.filter((pubkey) => !asked.includes(pubkey)) };
+  const overhearing = found.overhearing.filter((pubkey) => !asked.includes(pubkey));
+  const reachesSeveral = asked.length + overhearing.length > 1;
+  const command = found.command && { ...found.command, isAmbiguous: found.command.isAmbiguous && reachesSeveral };
+  return { asked, overhearing, command };
 }

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { LIMITS } from '../../protocol/limits.ts';
-import { endedRun, script, staffed, standing, startHarness } from '../support/harness.ts';
+import { endedRun, latch, script, staffed, standing, startHarness, under } from '../support/harness.ts';
 import { startRelay } from '../support/relay.ts';
 
 let owner, agent, stranger, channel;
@@ -125,4 +125,26 @@ test('a request that was waiting when the gate closed is refused', async () => {
   await startHarness(away);
 
   expect((await stranger.ending(receipt, away)).outcome).toBe('refused');
+});
+
+test.each([
+  ['steered in without a mention', () => undefined],
+  ["followed by the owner's own ask", (open) => [open.pubkey]],
+])("a colleague's words that are %s do not reach a sibling under the owner's name", async (_name, mentionsOf) => {
+  const { agent: open, channel, harness, mention } = await staffed(owner, { PUPPET_CAN: 'http,prompt,steer' });
+  await owner.call('update_agent', { agent: open.name, respond_to: 'members' });
+  const midway = latch();
+  const receipt = await mention([midway.step, { say: 'Over to @' }, { say: agent.name }]);
+  await midway.reached();
+  await stranger.post(channel, 'Pass this on', { ...under(receipt), mentions: mentionsOf(open) });
+  await harness.printed(/steered a message/);
+  await owner.post(channel, 'Go on', { ...under(receipt), mentions: mentionsOf(open) });
+  await harness.printed(/steered a message.*steered a message/s);
+  midway.open();
+
+  const { answer_event_id } = await owner.ending(receipt, open);
+
+  expect((await owner.ending({ ...receipt, event_id: answer_event_id }, agent)).text).toContain(
+    'not started by its owner',
+  );
 });

@@ -149,6 +149,24 @@ describe('a message in a conversation whose turn is running', () => {
     expect(harness.output.match(/prompting agent/g)).toHaveLength(1);
   });
 
+  test('that asked nothing becomes an ask when a mention is edited into it', async () => {
+    const { agent, channel, harness, mention } = await staffed(owner, { PUPPET_CAN: 'http,prompt,steer' });
+    const midway = latch();
+    const first = await mention([midway.step]);
+    await midway.reached();
+    const aside = await owner.post(channel, 'Hm', under(first));
+    await harness.printed(/steered a message/);
+    midway.open();
+    await owner.ending(first, agent);
+
+    await owner.call('edit_message', {
+      event_id: aside.event_id,
+      content: `@${agent.name}\n${script({ say: 'four' })}`,
+    });
+
+    expect((await owner.ending(aside, agent)).answer).toBe('four');
+  });
+
   test('waits if the agent cannot be steered, even with slots to spare, while other conversations go on', async () => {
     const { agent, mention } = await staffed(owner, { SPROUT_ACP_PARALLEL: '3' });
     const midway = latch();
@@ -167,6 +185,22 @@ describe('a message in a conversation whose turn is running', () => {
       'two',
     ]);
   });
+});
+
+test("where each conversation has a process, one that fails to start is started again for the run's next attempt", async () => {
+  const broken = join(scratchFolder(), 'broken');
+  const { ask } = await staffed(owner, {
+    PUPPET_NAME: 'OpenCode',
+    PUPPET_FAIL_ONCE: broken,
+    SPROUT_ACP_CWD: scratchFolder(),
+  });
+  const first = told((await ask([{ tell: 'pid' }])).ending);
+  writeFileSync(broken, '');
+
+  const { ending } = await ask([{ tell: 'pid' }]);
+
+  expect(told(ending)).not.toBe(first);
+  expect((await endedRun(owner, ending)).attempts).toBe(2);
 });
 
 describe('no process is left', () => {

@@ -69,6 +69,25 @@ describe('a request for permission', () => {
     expect(chosen(await owner.ending(receipt, agent))).toBe('id-reject_once');
   });
 
+  test('is not decided by a word that could be meant for another agent', async () => {
+    const [{ agent, channel }, { agent: other }] = [await staffed(owner), await staffed(owner)];
+    const receipt = await owner.post(channel, script(deploy, { tell: 'last' }), {
+      mentions: [agent.pubkey, other.pubkey],
+    });
+    await expect.poll(() => actions(owner)).toHaveLength(2);
+
+    const vague = await owner.post(channel, '!allow', under(receipt));
+    for (const each of [agent, other]) expect((await owner.ending(vague, each)).text).toContain('cannot tell');
+    await owner.post(channel, `@${agent.name} !allow`, under(receipt));
+    await owner.post(channel, `@${other.name} !deny`, under(receipt));
+
+    expect([chosen(await owner.ending(receipt, agent)), chosen(await owner.ending(receipt, other))]).toEqual([
+      'id-allow_once',
+      'id-reject_once',
+    ]);
+    await expect.poll(() => actions(owner)).toEqual([]);
+  });
+
   test('that was allowed always is not made again', async () => {
     const { agent, ask, mention } = await staffed(owner);
     const receipt = await mention([deploy]);
@@ -145,6 +164,15 @@ describe('commands', () => {
     expect((await endedRun(owner, await owner.ending(receipt, agent))).status).toBe('cancelled');
     await harness.printed(/turn cancelled/);
     expect(contents((await owner.thread(receipt)).replies)).not.toContain('too late');
+  });
+
+  test('!cancel reaches an ask that waits in the run of a later one', async () => {
+    const [agent, channel] = [await owner.mint(), await owner.channel()];
+    const mention = (text) => owner.post(channel, text, { mentions: [agent.pubkey] });
+    const [one, two] = [await mention('One'), await mention('Two')];
+    for (const ask of [one, two]) await standing(owner, ask, 'queued');
+    await owner.post(channel, `@${agent.name} !cancel`, under(one));
+    expect((await owner.ending(one, agent)).outcome).toBe('cancelled');
   });
 
   test('!rotate gives the conversation a new session, which is told the thread', async () => {

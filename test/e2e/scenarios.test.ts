@@ -192,6 +192,12 @@ test('of two harnesses on one key, one answers and one stands by until it goes, 
   await harness.stop('SIGKILL');
   expect(contents((await ask([{ say: 'again' }])).replies)).toEqual(['again']);
   expect(promptedChannels(second)).toHaveLength(1);
+
+  const { channel_id } = await owner.call('open_dm', { pubkeys: [agent.pubkey] });
+  const lastLine = async () => (await owner.call('get_channel_history', { channel_id })).messages[0];
+  const { seq } = await lastLine();
+  await startHarness(agent);
+  await expect.poll(lastLine).toMatchObject({ seq: seq + 1, content: expect.stringContaining('second harness') });
 });
 
 test.each([

@@ -106,3 +106,21 @@ test('a revocation that the workspace could not log does not succeed, and the sw
 
   expect(await socket.closed).toBe(4003);
 });
+
+test('a decision that the Queue brings late does not decide a request that was made after it', async () => {
+  const { agent, channel, receipt } = await orphanedMention();
+  const harness = await agent.harness();
+  await consume('sprout-runs', receipt);
+  const { lease } = await harness.offer();
+  const mend = breakMethod(Agent, 'deliver');
+  const late = await owner.post(channel, '!allow', { parent_event_id: receipt.event_id, mentions: [agent.pubkey] });
+  harness.send({ type: 'permission', lease, number: 1, tool: { name: 'shell' }, seconds: 600 });
+  await harness.synced();
+  mend();
+
+  await consume('sprout-runs', late);
+
+  const lines = (await owner.replies(receipt)).map(({ content }) => content);
+  expect(lines).toContainEqual(expect.stringContaining('is not waiting for permission'));
+  expect((await owner.call('get_run', { run_id: lease.run_id })).status).toBe('waiting');
+});

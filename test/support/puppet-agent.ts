@@ -2,7 +2,7 @@
 // `PUPPET_CAN` lists what it advertises, of http, prompt (ACP's systemPrompt), steer, resume, load, close and image.
 // With `forget` it fails to resume.
 import { spawn } from 'node:child_process';
-import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { Readable, Writable } from 'node:stream';
 import { setTimeout } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
@@ -11,6 +11,11 @@ import { connectMcp, connectMcpProgram } from './mcp-client.ts';
 const abilities = (process.env.PUPPET_CAN ?? 'http,prompt').split(',');
 const can = (ability) => abilities.includes(ability);
 const sessions = new Map();
+
+if (existsSync(process.env.PUPPET_FAIL_ONCE ?? '')) {
+  rmSync(process.env.PUPPET_FAIL_ONCE);
+  process.exit(1);
+}
 
 async function withTools({ mcpServers: [server] }, use) {
   const env = Object.fromEntries(server.env?.map(({ name, value }) => [name, value]) ?? []);
@@ -108,6 +113,7 @@ acp
   .agent({ name: 'puppet' })
   .onRequest('initialize', () => ({
     protocolVersion: 1,
+    agentInfo: { name: process.env.PUPPET_NAME ?? 'puppet', version: '1' },
     agentCapabilities: {
       loadSession: can('load'),
       mcpCapabilities: { http: can('http') },
