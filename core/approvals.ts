@@ -10,10 +10,13 @@ export const runOfApproval = (token: string): string => token.split('.')[0] as s
 
 /** Others may read the line, so it has the call's details only where the owner is alone with the agent. */
 export function requestLine({ agent }: Ask, token: string, { tool }: PermissionRequest, isPrivate: boolean): AgentLine {
-  const details = [tool.title, tool.input].filter(Boolean).join('\n').replace(/^/gm, '    ');
+  const details = [tool.title !== tool.name && tool.title, tool.input]
+    .filter(Boolean)
+    .join('\n')
+    .replace(/^/gm, '    ');
   const text = [
     `@${agent.name} asks its owner for permission to use ${JSON.stringify(tool.name)}. Reply with !allow, !always or !deny.`,
-    isPrivate ? details : 'The details are in their feed: `sprout get-feed-actions`.',
+    isPrivate ? details : 'Only the owner sees the details, in their feed.',
   ];
   return { type: 'approval_request', agent: agent.pubkey, approval_token: token, text: text.join('\n\n').trimEnd() };
 }

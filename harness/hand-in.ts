@@ -52,7 +52,10 @@ export async function handIn(
   const binding = { lease, steered, answers: true };
   const receipt = await untilDecided(() => client.call('send_reply', reply, { binding, patienceMs: 0 }), giveUp);
   if (!isRefusal(receipt)) return receipt.event_id;
-  if (receipt.refused !== 'lease_lost' && !isPassing(receipt)) {
+  if (receipt.refused === 'not_found') {
+    // The relay then ends the deleted ask, and offers any others again.
+    await report(client, turn, { result: 'interrupted', reason: 'the message that it answered is gone' }, giveUp);
+  } else if (receipt.refused !== 'lease_lost' && !isPassing(receipt)) {
     await report(
       client,
       turn,

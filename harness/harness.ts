@@ -61,6 +61,7 @@ function checkServers({ mcpServers }: HarnessConfig, { capabilities }: AgentProc
 
 async function startAgent(config: HarnessConfig, keeper: Keeper, folder: string): Promise<Outcome<AgentProcess>> {
   const { command, hint } = config.launch;
+  log.info(`starting ${JSON.stringify(command)}, which has a minute to answer over ACP`);
   try {
     const agent = await keeper.agent();
     return checkServers(config, agent) ?? agent;

@@ -15,7 +15,7 @@ import type { AgentProcess } from './agent-process.ts';
 import { blocksOf } from './attachments.ts';
 import type { Conversation, Surroundings } from './conversation.ts';
 import { Exchange } from './exchange.ts';
-import { reportOf } from './faults.ts';
+import { BadSetting, reportOf } from './faults.ts';
 import { log } from './log.ts';
 import type { OwnerPermission } from './owner-permission.ts';
 import { answerPermission } from './permissions.ts';
@@ -114,8 +114,9 @@ export class Turn {
         const report = this.#agent?.isRunning
           ? reportOf(error)
           : ({ result: 'interrupted', reason: 'its process exited' } as const);
-        // The reason may quote the conversation, so it goes to the asker and not to the log.
-        if (!this.#stoppedFor) log.warn(`turn failed for channel ${channel.id}: ${report.result}`, facts);
+        // An agent's reason may quote the conversation, so it goes to the asker and not to the log.
+        const why = error instanceof BadSetting ? error.message : `${report.result}, see run ${lease.run_id}`;
+        if (!this.#stoppedFor) log.warn(`turn failed for channel ${channel.id}: ${why}`, facts);
         return report;
       },
     );

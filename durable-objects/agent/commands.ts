@@ -10,8 +10,8 @@ import type { Parts } from './parts.ts';
 import { decide, openRequestOf } from './permissions.ts';
 
 interface Obeyed {
-  /** An agent that only overheard the command says nothing unless this is so. */
-  isConcerned: boolean;
+  /** An agent that only overheard the command says nothing unless no other line shows what came of it. */
+  isNews: boolean;
   text: string;
 }
 
@@ -33,18 +33,18 @@ async function cancel(parts: Parts, ask: Ask): Promise<Obeyed> {
   // Wakes can come out of order, and a command is not about what was asked after it.
   const runs = inReach.filter(({ items }) => items.some((item) => item.ask.seq < ask.seq));
   for (const run of runs) await conclude(parts, run, { result: 'cancelled', reason: `@${ask.asker.name} stopped it` });
-  return { isConcerned: runs.length > 0, text: runs.length > 0 ? 'has stopped' : 'has nothing to stop here' };
+  return { isNews: false, text: runs.length > 0 ? 'has stopped' : 'has nothing to stop here' };
 }
 
 function rotate({ kv }: Parts, ask: Ask): Obeyed {
   kv.put(rotationKey(isForWholeChannel(ask) ? ask.channelId : ask.threadId), ask.seq);
-  return { isConcerned: true, text: 'will begin its next turn here in a new session' };
+  return { isNews: true, text: 'will begin its next turn here in a new session' };
 }
 
 function shutDown({ harnesses }: Parts): Obeyed {
   const ready = harnesses.ready();
   for (const { socket } of ready) tell(socket, { type: 'shutdown' });
-  return { isConcerned: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
+  return { isNews: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
 }
 
 function answerRequest(parts: Parts, ask: Ask, decision: Decision, { token: repliedTo, isAmbiguous }: Command): Obeyed {
@@ -56,16 +56,16 @@ function answerRequest(parts: Parts, ask: Ask, decision: Decision, { token: repl
     return request && isHere && request.openedAt <= ask.askedAt ? approvalToken(run, request) : [];
   });
   if (!repliedTo && tokens.length > (isAmbiguous ? 0 : 1))
-    return { isConcerned: true, text: 'cannot tell which request you mean. Reply to the request itself' };
-  const isConcerned = decide(parts, repliedTo ?? tokens[0] ?? '', decision);
-  return { isConcerned, text: isConcerned ? 'has your decision' : 'is not waiting for permission here' };
+    return { isNews: true, text: 'cannot tell which request you mean. Reply to the request itself' };
+  const isDecided = decide(parts, repliedTo ?? tokens[0] ?? '', decision);
+  return { isNews: false, text: isDecided ? 'has your decision' : 'is not waiting for permission here' };
 }
 
 /** Carries out one of the owner's commands, and says what came of it. */
 export async function obey(parts: Parts, ask: Ask, command: Command): Promise<Obeyed> {
   const { name } = command;
-  const { isConcerned, text } = await (name === 'cancel' || name === 'rotate' || name === 'shutdown'
+  const { isNews, text } = await (name === 'cancel' || name === 'rotate' || name === 'shutdown'
     ? { cancel, rotate, shutdown: shutDown }[name](parts, ask)
     : answerRequest(parts, ask, DECISIONS[name], command));
-  return { isConcerned, text: `@${ask.agent.name} ${text}.` };
+  return { isNews, text: `@${ask.agent.name} ${text}.` };
 }

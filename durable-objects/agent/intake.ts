@@ -67,10 +67,10 @@ export async function takeIn(parts: Parts, delivery: Delivery): Promise<void> {
     inbox.noteArrival(arrival, null);
     mailbag.add(ask.channelId, { ended: [end(ask, null, 'refused', reason)] });
   } else if (command) {
-    const { isConcerned, text } = await obey(parts, ask, command);
+    const { isNews, text } = await obey(parts, ask, command);
     inbox.noteArrival(arrival, null);
     const { ending } = end(ask, null, 'resolved');
-    if (isConcerned || !overhears) mailbag.add(ask.channelId, { ended: [{ ask, ending: { ...ending, text } }] });
+    if (isNews || !overhears) mailbag.add(ask.channelId, { ended: [{ ask, ending: { ...ending, text } }] });
   } else if (overhears) {
     // It asks for nothing, so it needs no ending. An agent that cannot take it now sees it with its next turn.
     const running = inbox.inPhase('held').find((run) => conversationOfAsk(lastAsk(run)) === conversationOfAsk(ask));

@@ -1,11 +1,13 @@
 import { projectChannel } from '../../platform/d1/channels.ts';
+import { eraseRunTexts } from '../../platform/d1/transcripts.ts';
 import type { Env } from '../../platform/env.ts';
 import type { AccessUpdate } from '../../platform/object-apis.ts';
 import type { Objects } from '../../platform/objects.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import type { EventLog } from '../log/event-log.ts';
 import type { Roster } from './roster.ts';
 
-// Who else hears of a change to the roster. Each takes the changes after a cursor, and is safe to repeat.
+// Who else hears of a change to the roster, or of a deletion. Each takes the changes after a cursor, and is safe to repeat.
 
 export async function projectToCatalogue(env: Env, roster: Roster, cursor: number): Promise<void> {
   const { state, changedAt } = roster;
@@ -47,4 +49,11 @@ export async function notifyMembers(objects: Objects, roster: Roster, cursor: nu
     const batch = notices.splice(0, LIMITS.membersPerAddition);
     await objects.workspace((workspace) => workspace.notify(batch));
   }
+}
+
+/** A run keeps its answer's text, which must not outlive the message. */
+export async function eraseFromRuns(env: Env, roster: Roster, log: EventLog, cursor: number): Promise<void> {
+  if (roster.state?.deleted) return eraseRunTexts(env, roster.id);
+  const deleted = log.messagesDeletedAfter(cursor);
+  if (deleted.length > 0) await eraseRunTexts(env, roster.id, deleted);
 }

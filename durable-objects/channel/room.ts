@@ -13,7 +13,7 @@ import { migrate } from '../shared/schema.ts';
 import { Activity } from './activity.ts';
 import { Asks, ENDINGS_SCHEMA } from './asks.ts';
 import { LEASES_SCHEMA, Leases } from './leases.ts';
-import { accessAfter, notifyMembers, projectToCatalogue } from './projections.ts';
+import { accessAfter, eraseFromRuns, notifyMembers, projectToCatalogue } from './projections.ts';
 import { Records } from './records.ts';
 import { ROSTER_SCHEMA, Roster } from './roster.ts';
 import { Timeline } from './timeline.ts';
@@ -51,6 +51,7 @@ export class Room {
         announcement: (cursor) => this.#toHead(this.#activity.announce(cursor)),
         catalogue: (cursor) => this.#toHead(projectToCatalogue(env, roster, cursor)),
         notices: (cursor) => this.#toHead(notifyMembers(objects, roster, cursor)),
+        runs: (cursor) => this.#toHead(eraseFromRuns(env, roster, this.log, cursor)),
         wakes: (cursor) => this.wakes.queueAfter(cursor),
       },
       accessAfter: (seq) => accessAfter(roster, seq),

@@ -194,6 +194,12 @@ export class EventLog implements Holdings {
     return takeWithin(cursor, PAGE_BYTES).rows;
   }
 
+  messagesDeletedAfter(seq: number): { id: string; actor: string }[] {
+    const statement = `SELECT gone.id, gone.actor FROM events JOIN gone ON gone.id = events.target
+      WHERE events.pos > ? AND gone.depth IS NOT NULL`;
+    return this.#storage.sql.exec<{ id: string; actor: string }>(statement, seq).toArray();
+  }
+
   #remember({ pos, id, kind, created_at, actor, idempotency_key, parent, root, depth }: EventRow): void {
     // These are replaced all the time, and an old one does no harm.
     if (isAddressableKind(kind) || kind === Kind.readMarker || kind === Kind.systemLine) return;

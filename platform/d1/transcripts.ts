@@ -1,10 +1,10 @@
-import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
+import { and, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
 import type { PageRequest, TurnRecording } from '../../operations/ports.ts';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Lease } from '../../protocol/harness.ts';
 import { type Page, pageOf, type TranscriptStep } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
-import { withDatabase } from './database.ts';
+import { amongList, withDatabase } from './database.ts';
 import { runSteps, runs } from './schema.ts';
 
 // A turn that was cancelled is still draining when its run ends.
@@ -65,4 +65,30 @@ export async function readTranscript(
   );
   const steps = rows.map((row) => ({ attempt: row.attempt, ...row.step }));
   return pageOf(steps, limit, (last) => `${last.attempt}:${last.number}`);
+}
+
+/** Erases what runs keep of their answers: of the given messages, or else of all in the channel. */
+export async function eraseRunTexts(
+  env: Env,
+  channelId: string,
+  messages?: { id: string; actor: string }[],
+): Promise<void> {
+  const isErased = messages
+    ? and(
+        amongList(
+          runs.agent,
+          messages.map(({ actor }) => actor),
+        ),
+        amongList(
+          runs.answer_event_id,
+          messages.map(({ id }) => id),
+        ),
+      )
+    : eq(runs.channel_id, channelId);
+  await withDatabase(env, (db) =>
+    db.batch([
+      db.delete(runSteps).where(inArray(runSteps.run_id, db.select({ id: runs.id }).from(runs).where(isErased))),
+      db.update(runs).set({ result: null }).where(isErased),
+    ]),
+  );
 }

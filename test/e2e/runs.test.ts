@@ -69,6 +69,19 @@ describe("a run's record", () => {
     expect(JSON.stringify(seenByOthers)).not.toContain('hunter2');
   });
 
+  test("loses its text when its answer is deleted, and another's stays", async () => {
+    const { ask } = await staffed(owner);
+    const [kept, { ending }] = [await ask([{ say: 'four' }]), await ask([{ say: 'The password is hunter2' }])];
+    expect((await endedRun(colleague, ending)).result).toContain('hunter2');
+
+    await owner.call('delete_message', { event_id: ending.answer_event_id });
+
+    await expect
+      .poll(() => endedRun(colleague, ending))
+      .toMatchObject({ status: 'succeeded', result: null, transcript: [] });
+    expect(await endedRun(colleague, kept.ending)).toMatchObject({ result: 'four', transcript: [{ text: 'four' }] });
+  });
+
   test('is followed by `sprout runs --watch`', async () => {
     const { agent, mention } = await staffed(owner);
     const env = { SPROUT_RELAY_URL: relay.url, SPROUT_TOKEN: owner.token };
@@ -214,6 +227,23 @@ describe('cancelling and retrying', () => {
       error_message: expect.stringContaining('deleted'),
     });
   });
+});
+
+test('deleting the last ask of a running batch cancels that one, and the other is still answered', async () => {
+  const [agent, channel, midway] = [await owner.mint(), await owner.channel(), latch()];
+  const mention = (...steps) => owner.post(channel, script(...steps), { mentions: [agent.pubkey] });
+  const asks = [await mention({ say: 'one' }), await mention(midway.step, { say: 'two' })];
+  for (const ask of asks) await standing(owner, ask, 'queued');
+  await startHarness(agent);
+  await midway.reached();
+
+  await owner.call('delete_message', { event_id: asks[1].event_id });
+  midway.open();
+
+  expect(await Promise.all(asks.map((ask) => owner.ending(ask, agent)))).toMatchObject([
+    { answer: 'one' },
+    { outcome: 'cancelled' },
+  ]);
 });
 
 test('a backlog is worked off in runs of up to 50, the longest-waiting conversation first', async () => {

@@ -29,3 +29,19 @@ test('a key that the provider quotes does not reach the asker', () => {
   });
   expect(reason).toBe('Internal error: Incorrect API key: …');
 });
+
+test("nor does a path on the agent's machine, though a link does", () => {
+  const { reason } = reportOf({
+    message: 'Bad key in /home/me/creds.json or ~/.config/key, see https://example.com/docs/keys',
+  });
+  expect(reason).toBe('Bad key in … or …, see https://example.com/docs/keys');
+});
+
+test.each([
+  ['Try again in 2 hours.', 7200],
+  ['Try again in 1 day 2 hours and 5 minutes', 93_900],
+  ['Your quota resets in 1h30m', 5400],
+  ['Try again later', undefined],
+])('%j is a pause of %s seconds', (words, seconds) => {
+  expect(reportOf({ message: `You have hit your usage limit. ${words}` })).toMatchObject({ result: 'paused', seconds });
+});
