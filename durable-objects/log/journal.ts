@@ -86,8 +86,10 @@ export class Journal {
       if (failures > 0) this.#kv.delete(FAILURES_KEY);
       return moved ? 'moved' : 'quiet';
     }
-    this.#kv.put(FAILURES_KEY, failures + 1);
-    this.alarm.ringBy(Date.now() + backoffMs(failures + 1, CHECKPOINT_MS, LONGEST_RETRY_MS));
+    // In a busy log something is often under way, and the newest of it must not wait out the failures of the rest.
+    const inARow = moved ? 1 : failures + 1;
+    if (inARow !== failures) this.#kv.put(FAILURES_KEY, inARow);
+    this.alarm.ringBy(Date.now() + backoffMs(inARow, CHECKPOINT_MS, LONGEST_RETRY_MS));
     return 'behind';
   }
 

@@ -4,7 +4,7 @@ import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { followChannel } from '../../client/follow-channel.ts';
 import { untilDecided } from '../../client/patience.ts';
-import { endingOf } from '../../protocol/agent-lines.ts';
+import { agentLineOf, endingOf } from '../../protocol/agent-lines.ts';
 import { endedRun, script, startHarness } from '../support/harness.ts';
 import { isRunning, scratchFolder } from '../support/processes.ts';
 import { ok, startRelay } from '../support/relay.ts';
@@ -109,7 +109,12 @@ test('every mention ends exactly once, whatever breaks', { timeout: 180_000 + ME
   }
 
   const askOf = ({ ask_event_id, agent }) => `${ask_event_id} ${agent}`;
-  const unended = () => [...new Set(asks).difference(new Set(endings().map(askOf)))];
+  const lastLineOf = (ask) =>
+    entries.map(({ event }) => agentLineOf(event)).findLast((line) => line && askOf(line) === ask);
+  const unended = () =>
+    [...new Set(asks).difference(new Set(endings().map(askOf)))].map(
+      (ask) => `ask ${asks.indexOf(ask)} of ${asks.length}: ${JSON.stringify(lastLineOf(ask))}`,
+    );
   await expect.poll(unended, PATIENCE).toEqual([]);
   const runs = [];
   for (const run_id of new Set(endings().map(({ run_id }) => run_id))) runs.push(await endedRun(owner, { run_id }));
@@ -128,8 +133,9 @@ test('every mention ends exactly once, whatever breaks', { timeout: 180_000 + ME
   const posts = entries.map(({ event }) => event).filter(({ pubkey, kind }) => agents.includes(pubkey) && kind === 9);
   expect(posts.map(({ id }) => id).sort()).toEqual(runs.flatMap(({ answer_event_id }) => answer_event_id ?? []).sort());
   expect(new Set(posts.map(({ pubkey, content }) => pubkey + content)).size).toBe(posts.length);
-  // The only way out of an answer is to have been hit three times.
-  for (const { outcome, text } of endings()) if (outcome !== 'answered') expect(text).toMatch(/last of 3 attempts/);
+  // The only way out of an answer is to have been hit on every attempt, or on every delivery.
+  for (const { outcome, text } of endings())
+    if (outcome !== 'answered') expect(text).toMatch(/last of 3 attempts|could not hand the request over/);
   const injected = tally(world.relayProcesses.flatMap(({ output }) => output.match(/(?<=fault: ).+/g) ?? []));
   expect(Object.keys(injected)).toHaveLength(6);
   console.log({

@@ -5,6 +5,7 @@ import {
   evictDurableObject,
   getQueueResult,
   runDurableObjectAlarm,
+  runInDurableObject,
 } from 'cloudflare:test';
 import { env } from 'cloudflare:workers';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -56,6 +57,25 @@ test('a mention whose Queue message was lost is queued again by the alarm, and a
   expect(await owner.replies(receipt)).toMatchObject([{ pubkey: agent.pubkey, content: 'four' }]);
   expect(await runs()).toMatchObject([{ status: 'succeeded' }]);
   await expect.poll(() => rowsOf(channelStub(channel), 'SELECT * FROM wakes')).toEqual([]);
+});
+
+test('a wake does not inherit a long backoff from a busy time in which others were pending', async () => {
+  const { channel } = await orphanedMention();
+  breakMethod(Agent, 'deliver');
+  const secondsToNextTry = async () => {
+    await runDurableObjectAlarm(channelStub(channel));
+    return (
+      ((await runInDurableObject(channelStub(channel), (_instance, { storage }) => storage.getAlarm())) - Date.now()) /
+      1000
+    );
+  };
+  for (let n = 0; n < 8; n++) {
+    await owner.post(channel, 'Meanwhile');
+    expect(await secondsToNextTry()).toBeLessThanOrEqual(5);
+  }
+
+  for (let n = 0; n < 4; n++) await secondsToNextTry();
+  expect(await secondsToNextTry()).toBeGreaterThan(60);
 });
 
 test('repeated and concurrent Queue messages make one run', async () => {
