@@ -3,7 +3,6 @@ import { defineConfig } from 'vitest/config';
 import { newKeyPair } from './protocol/keys.ts';
 
 const owner = newKeyPair();
-const hex = (bytes: Uint8Array): string => Buffer.from(bytes).toString('hex');
 
 const workerd = cloudflareTest({
   wrangler: { configPath: './wrangler.toml', environment: 'files' },
@@ -12,8 +11,8 @@ const workerd = cloudflareTest({
       SPROUT_OWNER: owner.pubkey,
       SPROUT_RATE_MESSAGES: '1000000',
       SPROUT_RATE_CALLS: '1000000',
-      OWNER_SECRET: hex(owner.secret),
-      SPROUT_RELAY_KEY: hex(newKeyPair().secret),
+      OWNER_SECRET: owner.secret.toHex(),
+      SPROUT_RELAY_KEY: newKeyPair().secret.toHex(),
     },
   },
 });

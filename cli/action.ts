@@ -1,4 +1,4 @@
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { SproutClient } from '../client/client.ts';
 import { parseRelayUrl, type Relay } from '../client/relay.ts';
@@ -8,7 +8,7 @@ import { readOwnerFile } from './owner-file.ts';
 import { printable } from './render.ts';
 
 // The bundle, like this file, is one folder below the checkout.
-const CHECKOUT_STATE = fileURLToPath(new URL('../.sprout', import.meta.url));
+const CHECKOUT_STATE = join(import.meta.dirname, '../.sprout');
 
 const onLoopback = (url: string | undefined): string | undefined => url?.replace('//localhost', '//127.0.0.1');
 

@@ -1,11 +1,11 @@
 import { spawn } from 'node:child_process';
+import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
-import { fileURLToPath } from 'node:url';
 import { endTree, type Tree } from './process-tree.ts';
 
 /** The path of another of our programs. They are built into one folder. */
-export const programPath = (name: string): string => fileURLToPath(new URL(`./${name}.js`, import.meta.url));
+export const programPath = (name: string): string => join(import.meta.dirname, `${name}.js`);
 
 /** A harness that is killed outright cannot stop its agents. A small process of its own does that when their pipe closes. */
 export class Reaper {

@@ -60,8 +60,7 @@ export class Turn {
   #isPrompted = false;
   #agent: AgentProcess | undefined;
   /** Steers that come while the prompt is being put together wait for this. */
-  #steerInto: Promise<(steer: Steer) => Promise<void>>;
-  #onPrompted!: (steerInto: (steer: Steer) => Promise<void>) => void;
+  readonly #steerInto = Promise.withResolvers<(steer: Steer) => Promise<void>>();
   #exchange: Exchange | undefined;
   #stoppedFor: TurnReport | undefined;
   #isOver = false;
@@ -75,9 +74,6 @@ export class Turn {
     this.#surroundings = surroundings;
     this.#transcript = transcript;
     this.#posts = new Posts(offer);
-    this.#steerInto = new Promise((resolve) => {
-      this.#onPrompted = resolve;
-    });
   }
 
   get steered(): number {
@@ -141,7 +137,7 @@ export class Turn {
   }
 
   steer(steer: Steer): void {
-    if (this.#isPrompted) void this.#inOrder(async () => (await this.#steerInto)(steer)).catch(() => {});
+    if (this.#isPrompted) void this.#inOrder(async () => (await this.#steerInto.promise)(steer)).catch(() => {});
     else if (steer.number === undefined) this.#context.push({ ...steer.message, name: steer.asker.name });
     else if (steer.number === this.steered + 1) this.requests.push(steer);
   }
@@ -181,7 +177,7 @@ export class Turn {
       channel: channel.id,
       run: lease.run_id,
     });
-    this.#onPrompted(async (steer) => {
+    this.#steerInto.resolve(async (steer) => {
       // A request that is left out stays out, and so do those after it: the relay counts them.
       if (steer.number !== undefined && steer.number !== this.steered + 1) return;
       await exchange.steer(await blocks(requestText(steer, 'adds, while you work'), [steer]), () => this.#took(steer));

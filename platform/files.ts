@@ -1,4 +1,3 @@
-import { bytesToHex } from '@noble/hashes/utils.js';
 import { and, eq } from 'drizzle-orm';
 import mime from 'mime/lite';
 import type { Upload } from '../operations/ports.ts';
@@ -47,7 +46,7 @@ async function putHashed(bucket: R2Bucket, object: string, { body, size }: Uploa
   });
   const { readable, writable } = new FixedLengthStream(size);
   await Promise.all([body.pipeThrough(hashing).pipeTo(writable), bucket.put(object, readable)]);
-  return bytesToHex(new Uint8Array(await digest.digest));
+  return new Uint8Array(await digest.digest).toHex();
 }
 
 const isUploadOf = (uploader: string, sha256: string) => and(eq(files.sha256, sha256), eq(files.uploader, uploader));

@@ -1,5 +1,5 @@
 import { sha256 } from '@noble/hashes/sha2.js';
-import { bytesToHex, hexToBytes, utf8ToBytes } from '@noble/hashes/utils.js';
+import { utf8ToBytes } from '@noble/hashes/utils.js';
 import { decode } from 'nostr-tools/nip19';
 import { generateSecretKey, getPublicKey } from 'nostr-tools/pure';
 
@@ -20,7 +20,9 @@ export function newKeyPair(): KeyPair {
 export function parseSecretKey(text: string): KeyPair | undefined {
   const trimmed = text.trim();
   try {
-    const decoded = HEX_KEY.test(trimmed) ? { type: 'nsec' as const, data: hexToBytes(trimmed) } : decode(trimmed);
+    const decoded = HEX_KEY.test(trimmed)
+      ? { type: 'nsec' as const, data: Uint8Array.fromHex(trimmed) }
+      : decode(trimmed);
     return decoded.type === 'nsec' ? { secret: decoded.data, pubkey: getPublicKey(decoded.data) } : undefined;
   } catch {
     return undefined;
@@ -51,7 +53,7 @@ export function asUuid(text: string): string | undefined {
 }
 
 export function sha256Hex(data: string | Uint8Array): string {
-  return bytesToHex(sha256(typeof data === 'string' ? utf8ToBytes(data) : data));
+  return sha256(typeof data === 'string' ? utf8ToBytes(data) : data).toHex();
 }
 
 function uuidFrom(variant: '8' | 'b', parts: string[]): string {

@@ -1,5 +1,5 @@
 import { schnorr } from '@noble/curves/secp256k1.js';
-import { bytesToNumberBE, hexToBytes, hexToNumber } from '@noble/curves/utils.js';
+import { bytesToNumberBE, hexToNumber } from '@noble/curves/utils.js';
 import { LRUCache } from 'lru-cache';
 import { serializeEvent } from 'nostr-tools/pure';
 import type { NostrEvent } from './event.ts';
@@ -22,7 +22,7 @@ function verifyByTable(sig: string, message: string, pubkey: string, author: Cur
   const r = hexToNumber(sig.slice(0, 64));
   const s = hexToNumber(sig.slice(64));
   if (!Point.Fp.isValidNot0(r) || !Point.Fn.isValidNot0(s)) return false;
-  const challenge = utils.taggedHash('BIP0340/challenge', hexToBytes(sig.slice(0, 64) + pubkey + message));
+  const challenge = utils.taggedHash('BIP0340/challenge', Uint8Array.fromHex(sig.slice(0, 64) + pubkey + message));
   const e = Point.Fn.create(bytesToNumberBE(challenge));
   const nonce = generator.multiplyUnsafe(s).add(author.multiplyUnsafe(Point.Fn.neg(e)));
   if (nonce.is0()) return false;
@@ -40,7 +40,7 @@ function countUse(pubkey: string): void {
 export function verifySchnorr(sig: string, message: string, pubkey: string): boolean {
   const table = tables.get(pubkey);
   if (table) return verifyByTable(sig, message, pubkey, table);
-  const valid = schnorr.verify(hexToBytes(sig), hexToBytes(message), hexToBytes(pubkey));
+  const valid = schnorr.verify(Uint8Array.fromHex(sig), Uint8Array.fromHex(message), Uint8Array.fromHex(pubkey));
   if (valid) countUse(pubkey);
   return valid;
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { schnorr } from '@noble/curves/secp256k1.js';
-import { bytesToNumberBE, hexToBytes } from '@noble/curves/utils.js';
+import { bytesToNumberBE } from '@noble/curves/utils.js';
 import { getEventHash } from 'nostr-tools/pure';
 import { WebSocket } from 'ws';
 import { type Draft, type NostrEvent, nowSeconds } from '../../protocol/event.ts';
@@ -25,7 +25,7 @@ function throwawaySigner(key: KeyPair): (draft: Draft) => NostrEvent {
   return (draft) => {
     const event = { created_at: nowSeconds(), ...draft, pubkey: key.pubkey };
     const id = getEventHash(event);
-    const challenge = utils.taggedHash('BIP0340/challenge', hexToBytes(nonce.pubkey + key.pubkey + id));
+    const challenge = utils.taggedHash('BIP0340/challenge', Uint8Array.fromHex(nonce.pubkey + key.pubkey + id));
     const proof = Point.Fn.create(nonceSecret + bytesToNumberBE(challenge) * secret);
     return { ...event, id, sig: nonce.pubkey + proof.toString(16).padStart(64, '0') };
   };

@@ -85,7 +85,7 @@ export class Subscriptions {
   add(subscription: Subscription): void {
     if (!subscription.channels) this.#everywhere.add(subscription);
     for (const channelId of subscription.channels ?? []) {
-      this.#byChannel.set(channelId, (this.#byChannel.get(channelId) ?? new Set()).add(subscription));
+      this.#byChannel.getOrInsertComputed(channelId, () => new Set()).add(subscription);
     }
   }
 

@@ -1,4 +1,4 @@
-import { bytesToHex, randomBytes } from '@noble/hashes/utils.js';
+import { randomBytes } from '@noble/hashes/utils.js';
 import { and, eq, getTableColumns, gt, type SQL, sql } from 'drizzle-orm';
 import { scopesOfRole } from '../../core/grants.ts';
 import type { PageRequest } from '../../operations/ports.ts';
@@ -21,7 +21,7 @@ export async function createInvite(
   env: Env,
   terms: Omit<InviteView, 'invite_id' | 'uses'>,
 ): Promise<InviteView & { code: string }> {
-  const code = bytesToHex(randomBytes(24));
+  const code = randomBytes(24).toHex();
   const invite = { invite_id: crypto.randomUUID(), ...terms };
   await withDatabase(env, (db) =>
     db

@@ -37,7 +37,7 @@ async function buildWorker(): Promise<void> {
   await promisify(execFile)(process.execPath, args, { cwd: ROOT, env: { ...process.env, ...WRANGLER_OFFLINE } });
 }
 
-/** The programs share chunks, so that each loads only what it uses, and run on the older Node that the toolchain does not. */
+/** The programs share chunks, so that each loads only what it uses. */
 async function buildPrograms(): Promise<void> {
   const { build } = await import('esbuild');
   for (const old of globSync('*.js', { cwd: DIST })) rmSync(join(DIST, old));
@@ -49,7 +49,7 @@ async function buildPrograms(): Promise<void> {
     splitting: true,
     platform: 'node',
     format: 'esm',
-    target: 'node20',
+    target: 'node26',
     // Bundled CommonJS packages still require Node's own modules.
     banner: {
       js: "import { createRequire as __requireFrom } from 'node:module'; const require = __requireFrom(import.meta.url);",

@@ -4,14 +4,14 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { DIST, ROOT, WRANGLER_OFFLINE } from '../../scripts/local/paths.ts';
 import { harnessEnv, startHarness } from '../support/harness.ts';
-import { MACHINE_NODE, runProgram, scratchFolder, start } from '../support/processes.ts';
+import { runProgram, scratchFolder, start } from '../support/processes.ts';
 import { startRelay } from '../support/relay.ts';
 
 let relay, owner, checkout;
 
 /** `sprout` with no settings, in a checkout whose `.sprout` holds the test relay's owner. */
 async function sprout(args, env) {
-  const running = start(MACHINE_NODE, [join(checkout, 'dist/sprout.js'), ...args], { env });
+  const running = start(process.execPath, [join(checkout, 'dist/sprout.js'), ...args], { env });
   return { code: await running.exited, stdout: running.stdout, stderr: running.stderr };
 }
 
@@ -56,25 +56,20 @@ describe('npm start', () => {
     await expect(startRelay({ SPROUT_MEMBERSHIP: 'opne' })).rejects.toThrow(/SPROUT_MEMBERSHIP must be/);
   });
 
-  test('under an old Node without micromamba, says in one line what to install', async () => {
-    const folder = scratchFolder();
-    cpSync(join(ROOT, 'scripts/launch.js'), join(folder, 'scripts/launch.mjs'));
-    const pretendOld = "data:text/javascript,Object.defineProperty(process.versions,'node',{value:'20.1.0'})";
-    const old = start(process.execPath, ['--import', pretendOld, 'scripts/launch.mjs', 'start'], {
-      cwd: folder,
-      env: { PATH: folder },
-    });
-    expect([await old.exited, old.output]).toEqual([
-      1,
-      expect.stringMatching(/^[^\n]*22\.19[^\n]*micromamba[^\n]*\n$/),
-    ]);
+  test('under an old Node, says in one line what to install', async () => {
+    const pretendOld = "data:text/javascript,Object.defineProperty(process.versions,'node',{value:'24.1.0'})";
+    const old = start(process.execPath, ['--import', pretendOld, 'scripts/launch.js', 'start']);
+    expect([await old.exited, old.output]).toEqual([1, 'Node 24.1.0 is too old: install Node 26 or newer.\n']);
   });
 });
 
 test('the main job: mint, make a channel, attach a harness, mention, and read the run', async () => {
   const agent = JSON.parse((await sprout(['mint-token', '--name', 'ada', '--json'])).stdout);
   expect((await sprout(['create-channel', 'general'])).stdout).toMatch(/^name +general$/m);
-  const example = { SPROUT_ACP_AGENT_COMMAND: MACHINE_NODE, SPROUT_ACP_AGENT_ARGS: join(DIST, 'scripted-agent.js') };
+  const example = {
+    SPROUT_ACP_AGENT_COMMAND: process.execPath,
+    SPROUT_ACP_AGENT_ARGS: join(DIST, 'scripted-agent.js'),
+  };
   await startHarness({ ...agent, url: relay.url }, example);
 
   expect(await sprout(['mention', 'general', 'ada', 'What is 2 + 2?', '--wait'])).toEqual({

@@ -6,8 +6,6 @@ import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { DIST, ROOT } from '../../scripts/local/paths.ts';
 
-export const MACHINE_NODE = process.env.MACHINE_NODE ?? process.execPath;
-
 const started = [];
 const folders = [];
 
@@ -60,7 +58,8 @@ export function start(command, args, { env = {}, cwd = ROOT, input } = {}) {
   return running;
 }
 
-export const startProgram = (name, args, options) => start(MACHINE_NODE, [join(DIST, `${name}.js`), ...args], options);
+export const startProgram = (name, args, options) =>
+  start(process.execPath, [join(DIST, `${name}.js`), ...args], options);
 
 export async function runProgram(name, args, options) {
   const running = startProgram(name, args, options);
