@@ -1,3 +1,4 @@
+import { base64 } from '@scure/base';
 import { z } from 'zod';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
@@ -17,7 +18,7 @@ export const fileNameField = z
 
 function decodeBase64(text: string): Outcome<Uint8Array> {
   try {
-    return Uint8Array.fromBase64(text, { lastChunkHandling: 'strict' });
+    return base64.decode(text.replace(/\s/g, ''));
   } catch {
     return refuse('invalid_input', 'malformed file: base64 is not valid base64', 'Encode it again, with padding');
   }
@@ -88,7 +89,7 @@ export const readAttachment = operation({
     const end = offset + (text === undefined ? bytes.length : new TextEncoder().encode(text).length);
     return {
       ...file,
-      ...(text === undefined ? { base64: bytes.toBase64() } : { text }),
+      ...(text === undefined ? { base64: base64.encode(bytes) } : { text }),
       next_offset: end < file.size ? end : null,
     };
   },

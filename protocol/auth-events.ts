@@ -1,4 +1,5 @@
 import { utf8ToBytes } from '@noble/hashes/utils.js';
+import { base64, base64nopad, utf8 } from '@scure/base';
 import { checkClock, type NostrEvent, parseEvent, sign, tagValue, tagValues } from './event.ts';
 import { type KeyPair, sha256Hex } from './keys.ts';
 import { Kind } from './kinds.ts';
@@ -57,8 +58,11 @@ export function verifySocketAuth(
 /** `encoded` is what follows "Nostr " in the header. NIP-98 pads it, and Blossom uses the URL alphabet. */
 export function decodeAuthHeader(encoded: string): Outcome<{ value: unknown }> {
   try {
-    const bytes = Uint8Array.fromBase64(encoded.replaceAll('-', '+').replaceAll('_', '/'));
-    return { value: JSON.parse(new TextDecoder().decode(bytes)) };
+    return {
+      value: JSON.parse(
+        utf8.encode(base64nopad.decode(encoded.replace(/=+$/, '').replaceAll('-', '+').replaceAll('_', '/'))),
+      ),
+    };
   } catch {
     return failed('the Authorization header does not hold an event in base64');
   }
@@ -100,5 +104,5 @@ export function httpAuthHeader(key: KeyPair, url: string, method: string, body?:
   ];
   if (body !== undefined) tags.push(['payload', sha256Hex(body)]);
   const event = sign({ kind: Kind.httpAuth, tags, content: '' }, key);
-  return `Nostr ${utf8ToBytes(JSON.stringify(event)).toBase64()}`;
+  return `Nostr ${base64.encode(utf8ToBytes(JSON.stringify(event)))}`;
 }

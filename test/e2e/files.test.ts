@@ -261,6 +261,11 @@ describe('read_attachment', () => {
     expect(Buffer.concat(byteParts.map((part) => Buffer.from(part.base64, 'base64')))).toEqual(bytes);
   });
 
+  test('gives the same bytes for base64 that came with a byte order mark, line breaks and other spaces', async () => {
+    const { sha256 } = await ada.call('upload_attachment', { name: 'a.txt', base64: '\uFEFFYW\r\nJj\u00A0ZA==\n' });
+    expect((await ada.call('read_attachment', { sha256 })).text).toBe('abcd');
+  });
+
   test('gives a model a picture whole, as an image', async () => {
     const data = randomBytes(200_000).toString('base64');
     const { sha256 } = await ada.call('upload_attachment', { name: 'shot.png', base64: data });
