@@ -11,6 +11,8 @@ const workerd = cloudflareTest({
       SPROUT_OWNER: owner.pubkey,
       SPROUT_RATE_MESSAGES: '1000000',
       SPROUT_RATE_CALLS: '1000000',
+      MAIL_SEED: process.env.MAIL_SEED ?? '',
+      MAIL_HISTORIES: process.env.MAIL_HISTORIES ?? '',
       OWNER_SECRET: owner.secret.toHex(),
       SPROUT_RELAY_KEY: newKeyPair().secret.toHex(),
     },

@@ -43,7 +43,7 @@ function gatherInput(
 }
 
 function parentFor(program: Command, operation: Operation, heading: string): Command {
-  if (!operation.command) return program;
+  if (operation.command?.length !== 2) return program;
   const [group] = operation.command;
   const known = program.commands.find((command) => command.name() === group);
   return known ?? program.command(group).description(`Manage the workspace's ${group}.`).helpGroup(`${heading}:`);

@@ -2,6 +2,7 @@ import Table from 'cli-table3';
 import type { OperationName, OutputOf } from '../operations/catalogue.ts';
 import type { Operation } from '../operations/operation.ts';
 import type { FeedItem, MessageView, TranscriptStep } from '../protocol/views.ts';
+import { taskTree } from './task-tree.ts';
 
 type Fields = Record<string, unknown>;
 
@@ -44,8 +45,11 @@ function notesOn({
   thread_summary,
   ...more
 }: Shown): string[] {
-  const { asks = [], tool, approval_token } = more;
+  const { asks = [], tool, approval_token, mail } = more;
   const marks = [
+    mail && `${mail.kind}${mail.subject ? ` ${JSON.stringify(mail.subject)}` : ''}`,
+    mail?.priority === 'urgent' && 'urgent',
+    mail?.trusted === false && 'untrusted',
     ...reactions.map(({ emoji, count }) => `${emoji} ${count}`),
     votes && `score ${votes.score}`,
     pinned && 'pinned',
@@ -107,6 +111,16 @@ const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } 
           (step.attempt === steps[position - 1]?.attempt ? '' : `ATTEMPT ${step.attempt}\n\n`) + stepText(step),
       ),
     ].join('\n\n'),
+  list_tasks: ({ tasks }) => taskTree(tasks),
+  get_usage: ({ since, agents, roots }) =>
+    [
+      `Since ${localTime(since)}`,
+      listing(agents, ['name', 'runs', 'daily_runs', 'input_tokens', 'output_tokens', 'daily_tokens'], 'runs'),
+      ...(roots.length > 0
+        ? [listing(roots, ['started_by', 'state', 'runs', 'input_tokens', 'output_tokens', 'root'], 'roots')]
+        : []),
+    ].join('\n\n'),
+  read_inbox_item: ({ body: text, ...item }) => `${fieldTable(item)}\n\n${text}`,
   get_canvas: ({ content, revision }) => (content === null ? 'No canvas.' : `${content}\n\n[revision ${revision}]`),
   get_feed: ({ feed }) =>
     Object.entries(feed)

@@ -1,23 +1,31 @@
-import type { Ending } from '../protocol/agent-lines.ts';
+import type { AgentLine, Ending } from '../protocol/agent-lines.ts';
 import type { Gate, Identity } from '../protocol/identity.ts';
 import { derivedUuid } from '../protocol/keys.ts';
 import type { Cause, RunStatus } from '../protocol/views.ts';
+import type { Mail, Returned } from './mail.ts';
+
+export interface Place {
+  channelId: string;
+  threadId: string;
+  /** Only where it does not follow from the other two. */
+  conversation?: string;
+}
 
 /** One message's request for one agent's attention. */
-export interface Ask {
+export interface Ask extends Place {
   /** Derived from the message and the agent. A run has the id of the ask that began it. */
   id: string;
-  channelId: string;
   seq: number;
   /** By the channel's clock, in milliseconds. */
   askedAt: number;
   eventId: string;
-  threadId: string;
   /** The length of its text. */
   size: number;
   agent: Pick<Identity, 'pubkey' | 'name'> & { owner: string };
   asker: Pick<Identity, 'pubkey' | 'name' | 'type'>;
   cause: Cause;
+  mail?: Mail;
+  returned?: Returned;
 }
 
 /** What the owner's gate says of an ask: why it is refused, or else the narrowest gate that admits it. */
@@ -26,6 +34,18 @@ export type Verdict = { reason: string } | { clearance: Gate };
 export interface Ended {
   ask: Ask;
   ending: Ending;
+  /** It was ended in the middle of a turn, which goes on. */
+  keepsLease?: boolean;
+}
+
+/** A line of the relay's that takes the place of any other at its address. */
+export interface Notice {
+  address: string;
+  line: AgentLine;
+  /** The ask under which it goes. */
+  under?: Pick<Ask, 'eventId' | 'threadId'>;
+  /** The one who has to act on it. */
+  needs?: string;
 }
 
 export function askId(eventId: string, agent: string): string {
@@ -61,7 +81,9 @@ export function answered(asks: Ask[], runId: string, answerId: string): Ended[] 
   return asks.map((ask) => {
     const { ending } = end(ask, runId, 'answered');
     const text =
-      ask === asks.at(-1) ? ending.text : `@${ask.agent.name} answered this with a later request, in ${answerId}.`;
+      ask === (asks.findLast(({ returned }) => !returned) ?? ask)
+        ? ending.text
+        : `@${ask.agent.name} answered this with a later request, in ${answerId}.`;
     return { ask, ending: { ...ending, answer_event_id: answerId, text } };
   });
 }

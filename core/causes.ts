@@ -17,6 +17,8 @@ export function starterOf({ person, path }: Cause): string | undefined {
   return person === null ? path[0] : undefined;
 }
 
-export function isChainTooLong({ person, path }: Cause): boolean {
-  return path.length + (person === null ? 0 : 1) > LIMITS.mentionsInARow;
+export const countedAfresh = (cause: Cause): Cause => ({ ...cause, counted_from: cause.path.length });
+
+export function isChainTooLong({ person, path, counted_from }: Cause): boolean {
+  return path.length - (counted_from ?? (person === null ? 0 : -1)) > LIMITS.mentionsInARow;
 }

@@ -1,3 +1,4 @@
+import type { ChainDecision } from '../protocol/budgets.ts';
 import type { Decision } from '../protocol/harness.ts';
 
 /** What an owner can answer to a request for permission. */
@@ -18,8 +19,16 @@ const LONGEST = 500;
 const MENTIONS = /(?:@|nostr:)[\w.-]+[,:]?/g;
 
 /** A command is a whole message, apart from its mentions. */
+const bareWords = (text: string): string =>
+  text.length > LONGEST ? '' : text.replace(MENTIONS, '').trim().toLowerCase();
+
+const CHAIN_COMMANDS = new Map<string, ChainDecision>([
+  ['!continue', 'going'],
+  ['!stop', 'cancelled'],
+]);
+
+export const chainCommandIn = (text: string): ChainDecision | undefined => CHAIN_COMMANDS.get(bareWords(text));
+
 export function commandIn(text: string): Command['name'] | undefined {
-  if (text.length > LONGEST) return undefined;
-  const bare = text.replace(MENTIONS, '').trim().toLowerCase();
-  return /^!(cancel|rotate|shutdown|allow|always|deny)$/.exec(bare)?.[1] as Command['name'] | undefined;
+  return /^!(cancel|rotate|shutdown|allow|always|deny)$/.exec(bareWords(text))?.[1] as Command['name'] | undefined;
 }

@@ -1,8 +1,6 @@
 import { type AgentSettings, type Gate, gateSchema, type Identity } from '../protocol/identity.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import type { Cause } from '../protocol/views.ts';
 import type { Verdict } from './asks.ts';
-import { isChainTooLong } from './causes.ts';
 
 type Known = Identity & { disabled: boolean };
 
@@ -11,7 +9,6 @@ export interface GateFacts {
   asker: Known;
   /** The person at the root or, where there is none, the agent that began the chain. */
   origin: Identity | undefined;
-  cause: Cause;
 }
 
 export const REASONS = {
@@ -19,16 +16,24 @@ export const REASONS = {
   askerGone: 'the asker has been removed from the workspace',
   notInChannel: 'it is not a member of this private channel. Add it, then ask again',
   deleted: 'the request was deleted',
+  outOfReach: 'the request was deleted, or the agent can no longer read it',
   lacksScopes: 'it lacks the scope messages:read or messages:write',
   narrowed: "its harness takes requests from fewer people than its owner's gate does (SPROUT_ACP_RESPOND_TO)",
   notACommander: 'only its owner can give it commands',
-  chainTooLong: `the chain stopped after ${LIMITS.mentionsInARow} mentions in a row. A person can mention it to go on`,
-  rootSpent: `the chain stopped after ${LIMITS.runsPerRoot} runs. A person can mention it to go on`,
+  chainCancelled: 'a person has stopped this chain',
+  runsCapped: 'it has had the runs that its owner allows it for today (UTC)',
+  tokensCapped: 'it has used the tokens that its owner allows it for today (UTC)',
   hourSpent: `the agent that began this chain has started ${LIMITS.selfStartedRunsPerHour} runs in the last hour`,
 } as const;
 
 export const admits = (gate: Gate, clearance: Gate): boolean =>
   gateSchema.options.indexOf(clearance) <= gateSchema.options.indexOf(gate);
+
+/** `gate` is that of the agent's harness, if it has one. */
+export function reasonToRefuse(verdict: Verdict, gate: Gate = 'members'): string | undefined {
+  if ('reason' in verdict) return verdict.reason;
+  return admits(gate, verdict.clearance) ? undefined : REASONS.narrowed;
+}
 
 export const narrower = (one: Gate, other: Gate): Gate => (admits(one, other) ? other : one);
 
@@ -39,7 +44,7 @@ function clearanceOf({ owner, settings }: GateFacts['agent'], identity: Identity
   return settings.allowlist?.some((pubkey) => keys.includes(pubkey)) ? 'allowlist' : 'members';
 }
 
-export function judge({ agent, asker, origin, cause }: GateFacts): Verdict {
+export function judge({ agent, asker, origin }: GateFacts): Verdict {
   if (agent.disabled) return { reason: REASONS.disabled };
   if (asker.disabled) return { reason: REASONS.askerGone };
   const gate = agent.settings.respond_to ?? 'owner';
@@ -57,7 +62,6 @@ export function judge({ agent, asker, origin, cause }: GateFacts): Verdict {
   if (!agent.scopes.includes('messages:read') || !agent.scopes.includes('messages:write')) {
     return { reason: REASONS.lacksScopes };
   }
-  if (isChainTooLong(cause)) return { reason: REASONS.chainTooLong };
   return { clearance: admits(ofAsker, ofOrigin) ? ofAsker : ofOrigin };
 }
 

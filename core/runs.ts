@@ -4,7 +4,7 @@ import type { Gate } from '../protocol/identity.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import type { ToolUse } from '../protocol/steps.ts';
 import type { Cause } from '../protocol/views.ts';
-import { type Ask, answered, type Ended, end, withReason } from './asks.ts';
+import { type Ask, answered, type Ended, end, type Place } from './asks.ts';
 import { admits } from './gate.ts';
 
 /** An ask in an agent's inbox. */
@@ -13,6 +13,12 @@ export interface Item {
   clearance: Gate;
   /** Its number, if it came while its run was being worked on. The turn may or may not have taken it. */
   steer?: number;
+  /** It goes above the item that began its run. */
+  isStacked?: boolean;
+  /** A turn that has finished was given it. */
+  isHeard?: boolean;
+  /** The agent has ended it by a tool, in the turn that is running. */
+  isEnded?: boolean;
 }
 
 /** Someone who has had a say in a run. */
@@ -41,6 +47,8 @@ export interface Hold {
   isOrphaned: boolean;
   /** The steers that have been sent. */
   steers: number;
+  /** The ids of the notes that went with the offer. */
+  notes: string[];
   permission?: PermissionRequest;
 }
 
@@ -59,8 +67,20 @@ export interface Run {
   id: string;
   /** In the relay's order, and then any steers. Never empty. */
   items: Item[];
-  /** D1 has it, charged to its root. */
+  /** D1 has it, and has charged its next turn to its root. */
   isCharged: boolean;
+  /** The number of its chain's stop, while it waits for a person to let that go on. */
+  stop?: number;
+  /** The turns that it has outlasted. */
+  turns: number;
+  reminders: number;
+  /** Its tasks and questions that have not come back, each with its recipient's handle. */
+  awaits: { id: string; name: string }[];
+  /** The agents whose answers and results have come into it. */
+  answerers: string[];
+  /** The start of the final text of the last turn that it outlasted. */
+  lastWords?: string;
+  isRetry?: boolean;
   /** The number of its latest lease, which is also that of its latest attempt. */
   attempt: number;
   failures: number;
@@ -76,15 +96,21 @@ export interface Run {
   closing?: Closing;
 }
 
-export function newRun(items: Item[]): Run {
-  const sorted = items
-    .map(({ ask, clearance }) => ({ ask, clearance }))
-    .sort((one, other) => one.ask.seq - other.ask.seq);
-  return { id: (sorted[0] as Item).ask.id, items: sorted, isCharged: false, attempt: 0, failures: 0, notBefore: 0 };
+export const inOrder = (items: Item[]): Item[] =>
+  items.map(({ steer: _steer, ...item }) => item).sort((one, other) => one.ask.seq - other.ask.seq);
+
+export function newRun({ ask, clearance }: Item): Run {
+  const counts = { attempt: 0, failures: 0, notBefore: 0, turns: 0, reminders: 0 };
+  return { ...counts, id: ask.id, items: [{ ask, clearance }], isCharged: false, awaits: [], answerers: [] };
 }
 
 /** The same run with its steers as plain asks, ready for another attempt. */
-export const unheld = (run: Run): Run => ({ ...run, items: newRun(run.items).items, hold: undefined });
+export const unheld = (run: Run): Run => ({ ...run, items: inOrder(run.items), hold: undefined, isRetry: true });
+
+/** The one that began the run. */
+export const firstItem = ({ id, items }: Run): Item => items.find(({ ask }) => ask.id === id) as Item;
+
+export const firstAsk = (run: Run): Ask => firstItem(run).ask;
 
 export const leaseOf = ({ id, attempt }: Run): Lease => ({ run_id: id, number: attempt });
 
@@ -95,27 +121,47 @@ export const lastAsk = ({ items }: Run): Ask => (items.at(-1) as Item).ask;
 export const outermost = (earlier: Voice | undefined, later: Voice): Voice =>
   earlier && !admits(later.clearance, earlier.clearance) ? earlier : later;
 
-/** What a run's writes are stamped with. A colleague's words must not pass another agent's gate under the owner's name. */
-export function causeOf({ items, overheard }: Run): Cause {
-  const asking = items.map(({ ask, clearance }) => ({ cause: ask.cause, clearance }));
-  return outermost(overheard, asking.reduce(outermost)).cause;
+/** Those whom the run's final text must not wake. */
+export const answerersOf = ({ answerers, items }: Run): string[] => [
+  ...answerers,
+  ...items.flatMap(({ ask }) => ask.returned?.from.pubkey ?? []),
+];
+
+export const voiceOf = ({ items, overheard }: Run): Voice =>
+  outermost(overheard, items.map(({ ask, clearance }) => ({ cause: ask.cause, clearance })).reduce(outermost));
+
+/**
+ * What a run's writes are stamped with. A colleague's words must not pass another agent's gate under the owner's name,
+ * and nobody's words take the run out of its task.
+ */
+export function causeOf(run: Run): Cause {
+  const { cause } = voiceOf(run);
+  const task = firstAsk(run).cause.task ?? cause.task;
+  return task === undefined ? cause : { ...cause, task };
 }
 
-export const conversationOfAsk = ({ channelId, threadId }: Ask): string => conversationOf(channelId, threadId);
+export const conversationOfAsk = ({ channelId, threadId, conversation }: Place): string =>
+  conversation ?? conversationOf(channelId, threadId);
+
+export function sessionOf(run: Run): Place {
+  const { channelId, threadId, conversation } = firstAsk(run).mail?.session ?? lastAsk(run);
+  return { channelId, threadId, conversation };
+}
 
 /** Top-level asks with the same key go together. */
 export const batchOf = (ask: Ask): string | null =>
-  ask.eventId === ask.threadId ? `${ask.channelId}:${ask.asker.pubkey}` : null;
+  ask.eventId === ask.threadId && !ask.mail ? `${ask.channelId}:${ask.asker.pubkey}` : null;
 
 export function hasRoomFor({ items }: Run, ask: Ask): boolean {
   const size = items.reduce((sum, item) => sum + item.ask.size, ask.size);
   return items.length < LIMITS.asksPerRun && size <= LIMITS.promptBytes;
 }
 
-/** The asks that a turn has been given, if it took `steered` steers. */
-export function asksTaken({ items }: Run, steered = Number.POSITIVE_INFINITY): Ask[] {
-  return items.filter(({ steer = 0 }) => steer <= steered).map(({ ask }) => ask);
-}
+/** Whether a turn that took `steered` steers has been given the item. */
+export const isTaken = ({ steer = 0 }: Item, steered = Number.POSITIVE_INFINITY): boolean => steer <= steered;
+
+export const asksTaken = ({ items }: Run, steered?: number): Ask[] =>
+  items.filter((item) => isTaken(item, steered)).map(({ ask }) => ask);
 
 const FIRST_RETRY_MS = { interrupted: 1000, faulted: 5000 };
 const LONGEST_RETRY_MS = 5 * 60_000;
@@ -153,51 +199,4 @@ export function afterReport(
     default:
       return endAll(result, reason);
   }
-}
-
-/** What holds up all of an agent's runs. */
-export interface Standing {
-  isOnline: boolean;
-  pause?: { until: number; reason: string | undefined };
-}
-
-export interface Status {
-  state: 'queued' | 'working' | 'waiting';
-  text: string;
-  /** It is worth a line in the thread, and not only a mark on the ask. */
-  isListed: boolean;
-  resumesAt?: number;
-}
-
-export const utc = (time: number): string => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
-
-/** What a run's askers are told. */
-export function statusOf(run: Run, { isOnline, pause }: Standing, ownerName: string): Status {
-  const { agent, channelId } = lastAsk(run);
-  const name = `@${agent.name}`;
-  const permission = run.hold?.permission;
-  if (permission && !permission.decision) {
-    const text = `${name} is waiting for @${ownerName} to allow a tool.`;
-    return { state: 'waiting', text, isListed: permission.askedIn !== channelId };
-  }
-  if (run.hold) return { state: 'working', text: `${name} is working.`, isListed: false };
-  if (pause) {
-    const text = withReason(
-      `${name} has used up its provider's quota, and will go on at ${utc(pause.until)}`,
-      pause.reason,
-    );
-    return { state: 'waiting', text, isListed: true, resumesAt: pause.until };
-  }
-  if (!isOnline) {
-    return { state: 'queued', text: `${name} is offline. The request is queued until it is back.`, isListed: true };
-  }
-  if (run.setback) {
-    return {
-      state: 'queued',
-      text: withReason(`${name} will try again`, run.setback),
-      isListed: true,
-      resumesAt: run.notBefore,
-    };
-  }
-  return { state: 'queued', text: `${name} is busy. The request is queued.`, isListed: false };
 }

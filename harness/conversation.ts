@@ -26,7 +26,7 @@ export interface Surroundings {
   instructions(): string;
 }
 
-/** A thread or a DM, as one ACP session. */
+/** A thread, a DM or a task, as one ACP session. */
 export class Conversation {
   readonly keeper: Keeper;
   readonly folder: string;
@@ -51,6 +51,10 @@ export class Conversation {
     return isTold ? undefined : instructions;
   }
 
+  get cwd(): string {
+    return this.#surroundings.config.cwd ?? join(this.folder, 'work');
+  }
+
   hasSeen(eventId: string): boolean {
     return this.#saved?.seen.includes(eventId) ?? false;
   }
@@ -59,7 +63,7 @@ export class Conversation {
   async open(agent: AgentProcess, { epoch }: Offer): Promise<string> {
     const { config, self, tools } = this.#surroundings;
     const instructions = this.#surroundings.instructions();
-    const cwd = config.cwd ?? join(this.folder, 'work');
+    const { cwd } = this;
     const origin = JSON.stringify([agent.name, cwd, epoch]);
     const saved = this.#saved?.origin === origin && this.#saved.faults < FAULTS_PER_SESSION ? this.#saved : undefined;
     if (saved && this.#open?.agent === agent && this.#open.instructions === instructions) return this.#open.sessionId;

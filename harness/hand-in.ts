@@ -39,9 +39,9 @@ export async function handIn(
   // An earlier attempt may have said this very thing by tool.
   const isPosted = offer.context.some(
     ({ pubkey, content, parent_event_id }) =>
-      pubkey === self && content === answer && parent_event_id === turn.lastRequest.message.event_id,
+      pubkey === self && content === answer && parent_event_id === turn.lastRequest.replyTo.eventId,
   );
-  if (answer === undefined || (lease.number > 1 && isPosted)) return void (await report(client, turn, end, giveUp));
+  if (answer === undefined || (offer.isRetry && isPosted)) return void (await report(client, turn, end, giveUp));
   const reply = {
     ...replyTo(offer, turn.lastRequest),
     content: answer,
@@ -55,7 +55,7 @@ export async function handIn(
   if (receipt.refused === 'not_found') {
     // The relay then ends the deleted ask, and offers any others again.
     await report(client, turn, { result: 'interrupted', reason: 'the message that it answered is gone' }, giveUp);
-  } else if (receipt.refused !== 'lease_lost' && !isPassing(receipt)) {
+  } else if (!['lease_lost', 'not_posted'].includes(receipt.refused) && !isPassing(receipt)) {
     await report(
       client,
       turn,

@@ -1,7 +1,7 @@
 import { stayConnected } from '../client/socket.ts';
 import { type AgentFrame, HARNESS_PATH, type HarnessFrame, type Lease } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import type { Refusal } from '../protocol/refusal.ts';
+import { isRefusal, type Refusal } from '../protocol/refusal.ts';
 import { ChannelList } from './channel-list.ts';
 import type { Surroundings } from './conversation.ts';
 import type { Conversations } from './conversations.ts';
@@ -9,6 +9,8 @@ import { log } from './log.ts';
 import { Workload } from './workload.ts';
 
 const RENEW_MS = (LIMITS.leaseSeconds * 1000) / 3;
+
+const DETACH_MS = 1000;
 
 export interface Terms {
   instance: string;
@@ -51,8 +53,18 @@ export class LeaseHolder {
     );
     this.#send = undefined;
     clearInterval(renewals);
+    log.info('detaching from the relay');
     await this.#workload.release();
+    if (!refusal) await this.#detach();
     return refusal;
+  }
+
+  /** After the turns, so that nobody hears of it while this harness can still write. */
+  async #detach(): Promise<void> {
+    const options = { signal: AbortSignal.timeout(DETACH_MS), patienceMs: 0 };
+    const outcome = await this.#surroundings.client.call('detach_harness', { instance: this.#terms.instance }, options);
+    if (isRefusal(outcome)) log.warn(`could not tell the relay of the detachment: ${outcome.message}`);
+    else log.info('detached');
   }
 
   get #holding(): Lease[] {

@@ -1,19 +1,22 @@
 import type { Operation } from '../operations/operation.ts';
 import { channelNameKey } from '../protocol/channel-events.ts';
-import type { Offer, Request } from '../protocol/harness.ts';
-import { isDmId, sha256Hex } from '../protocol/keys.ts';
+import { isInConversation, type Offer, type Request } from '../protocol/harness.ts';
+import { sha256Hex } from '../protocol/keys.ts';
 
-type Input = Record<string, unknown>;
+export type Fields = Record<string, unknown>;
 
-export const isPost = ({ name }: Operation): boolean => name === 'send_message' || name === 'send_reply';
+const isPost = ({ name }: Operation): boolean => name === 'send_message' || name === 'send_reply';
 
 /** Where a reply to the request goes. A DM reads as one conversation, so there it shows at the top level too. */
-export function replyTo({ channel }: Offer, { message }: Request) {
-  const broadcast_to_channel = isDmId(channel.id) && message.depth === 0 ? true : undefined;
-  return { channel_id: channel.id, parent_event_id: message.event_id, broadcast_to_channel };
+export function replyTo({ channel, conversation }: Offer, { replyTo: { eventId, isTopLevel } }: Request) {
+  const broadcast_to_channel = conversation === channel.id && isTopLevel ? true : undefined;
+  return { channel_id: channel.id, parent_event_id: eventId, broadcast_to_channel };
 }
 
-/** Completes the messages that an agent posts by tool during one turn. */
+const withoutNulls = (input: Fields): Fields =>
+  Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
+
+/** Completes the messages and the mail that an agent sends by tool during one turn. */
 export class Posts {
   readonly #offer: Offer;
   readonly #counts = new Map<string, number>();
@@ -22,20 +25,45 @@ export class Posts {
     this.#offer = offer;
   }
 
-  /** One for the asking channel goes to the asking thread, unless it names another. One that an earlier attempt posted is stored once. */
-  complete(input: Input, request: Request): Input {
-    const { channel, lease } = this.#offer;
+  complete(operation: Operation, input: Fields, request: Request): Fields {
+    if (isPost(operation)) return this.#keyed(this.#aimed(input, request));
+    return operation.name === 'send_agent_message' ? this.#keyed(input) : input;
+  }
+
+  /** The id of the message that a call has posted, if that is in the turn's own conversation. */
+  idIfHere(operation: Operation, output: Fields): string | undefined {
+    const {
+      channel_id = '',
+      event_id,
+      root_event_id,
+      message_id,
+      thread_id,
+    } = output as Record<string, string | undefined>;
+    const [id, threadId] = isPost(operation)
+      ? [event_id, root_event_id ?? event_id]
+      : [message_id, operation.name === 'reply_inbox_item' && thread_id];
+    return threadId && isInConversation(this.#offer.conversation, channel_id, threadId) ? id : undefined;
+  }
+
+  /** One for the asking channel goes to the asking thread, unless it names another. */
+  #aimed(input: Fields, request: Request): Fields {
+    const { channel } = this.#offer;
     const isAskingChannel = [channel.id, channelNameKey(channel.name)].includes(
       channelNameKey(String(input.channel_id)),
     );
-    const given = Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
-    const aimed =
-      isAskingChannel && !given.parent_event_id
-        ? { ...replyTo(this.#offer, request), ...given, channel_id: channel.id }
-        : given;
-    const digest = sha256Hex(JSON.stringify(Object.entries(aimed).sort()));
+    const given = withoutNulls(input);
+    return isAskingChannel && !given.parent_event_id
+      ? { ...replyTo(this.#offer, request), ...given, channel_id: channel.id }
+      : given;
+  }
+
+  /** What an earlier attempt at this turn has sent is stored once. */
+  #keyed(input: Fields): Fields {
+    const { lease, turns } = this.#offer;
+    const given = withoutNulls(input);
+    const digest = sha256Hex(JSON.stringify(Object.entries(given).sort()));
     const count = (this.#counts.get(digest) ?? 0) + 1;
     this.#counts.set(digest, count);
-    return { idempotency_key: `${lease.run_id}:${digest}:${count}`, ...aimed };
+    return { idempotency_key: `${lease.run_id}:${turns}:${digest}:${count}`, ...given };
   }
 }

@@ -2,18 +2,20 @@ import { instructionsFor } from '../operations/instructions.ts';
 import type { Offer, Request } from '../protocol/harness.ts';
 import type { Identity } from '../protocol/identity.ts';
 import { isDmId } from '../protocol/keys.ts';
+import { LIMITS } from '../protocol/limits.ts';
 import type { MessageView } from '../protocol/views.ts';
 
 const TURNS = [
   'When you are asked something, end your turn with the answer: your final text is posted in the asking thread.',
   'send_message to the asking channel also goes to that thread. If it is your last tool call, it is your answer.',
+  'After you send a task or a question, end your turn and do not poll. That text is not posted: you are woken with each result, and answer after the last.',
 ].join('\n');
 
 const RETRY =
   'An earlier attempt at this was interrupted. Do not repeat what it did. If it has posted the answer, end your turn without text.';
 
 export function harnessInstructions(self: Identity, persona: string | null | undefined): string {
-  return `${instructionsFor(self, persona)}\n\n${TURNS}`;
+  return instructionsFor(self, persona, TURNS);
 }
 
 // Only the first line of each message is ours, so no message can pose as another or as the request.
@@ -26,24 +28,58 @@ export function contextText({ name, pubkey, event_id, content, attachments = [] 
   return `From ${name ?? pubkey} (event_id ${event_id}):\n${quote(content)}${files.join('')}`;
 }
 
-export function requestText({ asker, message }: Request, verb = 'asks you'): string {
+function envelopeText({ message, mail }: Request): string {
+  const { kind, from, subject, priority, task_id } = mail as NonNullable<Request['mail']>;
+  const facts = [
+    `id ${message.event_id}`,
+    task_id && `task_id ${task_id}`,
+    priority !== 'normal' && `priority ${priority}`,
+  ];
+  return `Mail from @${from}, kind ${kind} (${facts.filter(Boolean).join(', ')})${subject ? `, subject ${JSON.stringify(subject)}` : ''}`;
+}
+
+function nextStepFor({ asker, mail }: Request): string {
+  if (mail?.isReturned)
+    return `It comes of what you sent, and needs no thanks. Your final text goes to @${asker.name}.`;
+  if (mail?.kind !== 'task') return 'Your final text is your reply. End without text if none is needed.';
+  const schema = mail.output_schema ? ` The result must be JSON that fits ${JSON.stringify(mail.output_schema)}` : '';
+  return `End it with complete_task by ${new Date((mail.deadline_at ?? 0) * 1000).toISOString()}; final text does not.${schema}`;
+}
+
+export function requestText(request: Request, verb = 'asks you'): string {
+  const { asker, message, mail } = request;
+  if (mail) return `${envelopeText(request)}. ${nextStepFor(request)}\n${message.content}`;
   return `@${asker.name} (${asker.type}, pubkey ${asker.pubkey}) ${verb} (event_id ${message.event_id}):\n${message.content}`;
 }
 
-/** `context` holds the messages of the conversation that this session has not seen. */
-export function promptFor(
-  { lease, channel, conversation }: Offer,
-  requests: Request[],
-  context: MessageView[],
-): string {
+const noteText = (note: Request): string => `${envelopeText(note)}:\n${quote(note.message.content)}`;
+
+/** For a turn that brings nothing new. */
+function nudgeFor({ reminder, requests }: Offer): string {
+  const taskId = requests.find(({ mail }) => mail?.kind === 'task')?.mail?.task_id;
+  return reminder
+    ? `Reminder ${reminder} of ${LIMITS.taskReminders}: you owe a result for task_id ${taskId}. Call complete_task now, or send a question if you are stuck. Otherwise the task is cancelled.`
+    : 'What you were waiting for has been called off. Give your answer now.';
+}
+
+/** `requests` and `context` hold those that this session has not seen. */
+export function promptFor(offer: Offer, requests: Request[], context: MessageView[]): string {
+  const { channel, conversation, notes, isRetry } = offer;
   const place = isDmId(channel.id)
     ? `Direct message (channel_id ${channel.id})`
     : `Channel: ${JSON.stringify(channel.name)} (channel_id ${channel.id})\nThread: ${conversation}`;
+  const fresh = requests.filter(({ isHeard }) => !isHeard);
+  const asking = fresh.filter(({ mail }) => !mail?.isReturned && mail?.kind !== 'task');
   return [
     place,
+    ...(notes.length > 0 ? ['Notes, which need no reply:', ...notes.map(noteText)] : []),
     ...(context.length > 0 ? ['Also said here, for context only:', ...context.map(contextText)] : []),
-    ...(lease.number > 1 ? [RETRY] : []),
-    ...(requests.length > 1 ? [`There are ${requests.length} requests. Answer them all in one reply.`] : []),
-    ...requests.map((request) => requestText(request)),
+    ...(isRetry ? [RETRY] : []),
+    ...(asking.length > 1 ? [`There are ${asking.length} requests. Answer them all in one reply.`] : []),
+    ...requests.map(
+      (request) =>
+        (request.isHeard ? 'You have begun on this already, in a session that is gone. ' : '') + requestText(request),
+    ),
+    ...(fresh.length === 0 ? [nudgeFor(offer)] : []),
   ].join('\n\n');
 }

@@ -1,6 +1,7 @@
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { log } from './log.ts';
 
 const savedSchema = z.object({
   sessionId: z.string(),
@@ -20,7 +21,9 @@ const pathIn = (folder: string): string => join(folder, 'session.json');
 export function readSession(folder: string): SavedSession | undefined {
   try {
     return savedSchema.parse(JSON.parse(readFileSync(pathIn(folder), 'utf8')));
-  } catch {
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ENOENT')
+      log.warn(`${pathIn(folder)} is not valid, so a new session begins`);
     return undefined;
   }
 }

@@ -6,12 +6,13 @@ import type {
   StopReason,
 } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
-import type { CallOperation } from '../mcp/tools.ts';
-import { conversationOf, type Offer, type Request, type Steer, type TurnReport } from '../protocol/harness.ts';
-import { isRefusal } from '../protocol/refusal.ts';
+import type { Operation } from '../operations/operation.ts';
+import type { Offer, Request, Steer, TurnReport } from '../protocol/harness.ts';
+import { isRefusal, type Outcome } from '../protocol/refusal.ts';
 import type { Usage } from '../protocol/steps.ts';
-import type { MessageView, Receipt } from '../protocol/views.ts';
+import type { MessageView } from '../protocol/views.ts';
 import type { AgentProcess } from './agent-process.ts';
+import { withArtifactsUploaded } from './artifacts.ts';
 import { blocksOf } from './attachments.ts';
 import type { Conversation, Surroundings } from './conversation.ts';
 import { Exchange } from './exchange.ts';
@@ -19,7 +20,7 @@ import { BadSetting, reportOf } from './faults.ts';
 import { log } from './log.ts';
 import type { OwnerPermission } from './owner-permission.ts';
 import { answerPermission } from './permissions.ts';
-import { isPost, Posts } from './posts.ts';
+import { type Fields, Posts } from './posts.ts';
 import { promptFor, requestText } from './prompt.ts';
 import type { Transcript } from './transcript.ts';
 import { TurnRecord } from './turn-record.ts';
@@ -163,15 +164,22 @@ export class Turn {
       { type: 'text', text },
     ];
     const unseen = this.#context.filter(({ event_id }) => !conversation.hasSeen(event_id));
-    const text = [conversation.missedInstructions, promptFor(this.offer, this.requests, unseen)]
+    const requests = this.requests.filter(
+      ({ isHeard, message }) => !isHeard || !conversation.hasSeen(message.event_id),
+    );
+    const text = [conversation.missedInstructions, promptFor(this.offer, requests, unseen)]
       .filter(Boolean)
       .join('\n\n');
-    const prompt = await blocks(text, this.requests);
+    const prompt = await blocks(text, requests);
     signal.throwIfAborted();
-    this.seen.push(...[...unseen, ...this.requests.map(({ message }) => message)].map(({ event_id }) => event_id));
+    this.seen.push(
+      ...[...unseen, ...[...requests, ...this.offer.notes].map(({ message }) => message)].map(
+        ({ event_id }) => event_id,
+      ),
+    );
     const exchange = new Exchange(agent, sessionId);
     this.#exchange = exchange;
-    conversation.callTool = (operation, input) => this.#callTool(operation, input);
+    conversation.callTool = (operation, input) => this.#callTool(operation, input, conversation.cwd);
     const { channel, lease } = this.offer;
     log.info(`prompting agent for channel ${channel.id} (session ${sessionId}, ${this.requests.length} event(s))`, {
       channel: channel.id,
@@ -207,23 +215,24 @@ export class Turn {
     return answerPermission(request, decision);
   }
 
-  readonly #callTool: CallOperation = async (operation, given) => {
-    const { lease, conversation } = this.offer;
+  async #callTool(operation: Operation, given: Fields, cwd: string): Promise<Outcome<Fields>> {
+    const { client } = this.#surroundings;
+    const { signal } = this.#stop;
     this.#timers.idle?.refresh();
     this.#record.toolCallBegan();
-    const input = isPost(operation) ? this.#posts.complete(given, this.lastRequest) : given;
-    const output = await this.#surroundings.client.invoke(operation, input, {
-      binding: { lease },
-      signal: this.#stop.signal,
-    });
-    if (!isPost(operation) || isRefusal(output)) return output;
-    const { channel_id, root_event_id, event_id } = output as Receipt;
-    if (conversationOf(channel_id ?? '', root_event_id ?? event_id) === conversation) {
+    const prepared =
+      operation.name === 'complete_task'
+        ? await withArtifactsUploaded(client.relay, cwd, given, signal)
+        : { input: this.#posts.complete(operation, given, this.lastRequest) };
+    if (isRefusal(prepared)) return prepared;
+    const output = await client.invoke(operation, prepared.input, { binding: { lease: this.offer.lease }, signal });
+    const postId = isRefusal(output) ? undefined : this.#posts.idIfHere(operation, output);
+    if (postId) {
       this.#record.postedInThread();
-      this.seen.push(event_id);
+      this.seen.push(postId);
     }
     return output;
-  };
+  }
 }
 
 function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {

@@ -61,7 +61,7 @@ export class Workload {
       lost: new AbortController(),
     };
     const work = this.#conversations
-      .use(offer.conversation, (conversation) => this.#work(job, conversation))
+      .use(offer.session, (conversation) => this.#work(job, conversation))
       .catch((error: Error) => log.error(`run ${offer.lease.run_id} could not be handled: ${error.message}`));
     this.#jobs.set(
       job,

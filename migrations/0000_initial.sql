@@ -1,3 +1,12 @@
+CREATE TABLE `chains` (
+	`root` text PRIMARY KEY NOT NULL,
+	`state` text NOT NULL,
+	`stops` integer NOT NULL,
+	`run_limit` integer,
+	`first_held` text,
+	`holders` text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `channels` (
 	`id` text PRIMARY KEY NOT NULL,
 	`name_key` text NOT NULL,
@@ -92,6 +101,7 @@ CREATE TABLE `runs` (
 	`cause_root` text NOT NULL,
 	`starter` text,
 	`attempts` integer DEFAULT 0 NOT NULL,
+	`turns` integer DEFAULT 1 NOT NULL,
 	`result` text,
 	`error_message` text,
 	`created_at` integer NOT NULL,
@@ -104,11 +114,45 @@ CREATE INDEX `runs_by_agent` ON `runs` (`agent`);--> statement-breakpoint
 CREATE INDEX `runs_by_channel` ON `runs` (`channel_id`);--> statement-breakpoint
 CREATE INDEX `runs_by_root` ON `runs` (`cause_root`);--> statement-breakpoint
 CREATE INDEX `runs_by_starter` ON `runs` (`starter`,`created_at`) WHERE starter is not null;--> statement-breakpoint
+CREATE TABLE `small_files` (
+	`object` text PRIMARY KEY NOT NULL,
+	`base64` text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `spent_signatures` (
 	`sig` text PRIMARY KEY NOT NULL,
 	`expires_at` integer NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE `tasks` (
+	`position` integer PRIMARY KEY NOT NULL,
+	`id` text NOT NULL,
+	`status` text NOT NULL,
+	`title` text NOT NULL,
+	`requester` text NOT NULL,
+	`assignee` text NOT NULL,
+	`assignee_identity` text NOT NULL,
+	`origin` text NOT NULL,
+	`cause` text NOT NULL,
+	`lineage` text NOT NULL,
+	`chain` text NOT NULL,
+	`slot` text NOT NULL,
+	`replies` text NOT NULL,
+	`output_schema` text,
+	`channel_id` text NOT NULL,
+	`message_id` text NOT NULL,
+	`result_message_id` text,
+	`reason` text,
+	`ended_by` text,
+	`deadline_at` integer NOT NULL,
+	`created_at` integer NOT NULL,
+	`ended_at` integer
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `tasks_id_unique` ON `tasks` (`id`);--> statement-breakpoint
+CREATE INDEX `open_tasks_by_requester` ON `tasks` (`requester`) WHERE status = 'open';--> statement-breakpoint
+CREATE INDEX `open_tasks_by_assignee` ON `tasks` (`assignee`) WHERE status = 'open';--> statement-breakpoint
+CREATE INDEX `tasks_by_channel` ON `tasks` (`channel_id`,`message_id`);--> statement-breakpoint
 CREATE TABLE `tokens` (
 	`id` text PRIMARY KEY NOT NULL,
 	`hash` text NOT NULL,

@@ -9,8 +9,12 @@ import { resolveTargets, unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
 import type { Ports } from './ports.ts';
 
+const NO_CAP = -1;
+
 const agentField = identityField.describe('Pubkey or handle');
 const identitiesField = z.array(identityField).max(LIMITS.allowlistEntries).optional();
+
+const capField = z.int().min(NO_CAP).optional().describe(`Cap for each UTC day; ${NO_CAP} lifts it`);
 
 const LIST_TOO_LONG = refuse(
   'too_large',
@@ -24,6 +28,16 @@ async function findOwnAgent({ caller, credentials }: Ports, reference: string): 
   if (agent.type === 'agent' && [agent.owner, agent.pubkey].includes(caller.pubkey)) return agent;
   return refuse('forbidden', `@${agent.name} is not your agent`, 'list_agents names its owner');
 }
+
+async function findPeer({ credentials }: Ports, agent: Identity, reference: string): Promise<Outcome<string>> {
+  const peer = await credentials.findIdentity(reference);
+  if (!peer || peer.disabled) return unknownIdentity(reference);
+  if (peer.type === 'agent' && peer.pubkey !== agent.pubkey) return peer.pubkey;
+  return refuse('invalid_input', 'a primary peer must be another agent', 'list_agents has them');
+}
+
+const changedCap = (before: number | undefined, cap: number | undefined): number | undefined =>
+  cap === NO_CAP ? undefined : (cap ?? before);
 
 export const listAgents = operation({
   name: 'list_agents',
@@ -42,7 +56,8 @@ export const listAgents = operation({
 
 export const updateAgent = operation({
   name: 'update_agent',
-  description: 'Change your agent: who may ask it, its description or its persona. What you leave out stays.',
+  description:
+    'Change your agent: who may ask it, its description, persona, primary peer or daily caps. What you leave out stays.',
   input: z.strictObject({
     agent: agentField,
     respond_to: gateSchema.optional().describe('owner also empties the allowlist'),
@@ -50,6 +65,9 @@ export const updateAgent = operation({
     disallow: identitiesField,
     description: z.string().trim().max(LIMITS.descriptionLength).optional(),
     persona: z.string().trim().max(LIMITS.personaLength).optional(),
+    primary_peer: z.string().trim().max(100).optional().describe('Gets its mail that names nobody. Empty for none'),
+    daily_runs: capField,
+    daily_tokens: capField,
   }),
   output: agentSchema,
   scope: 'users:write',
@@ -57,7 +75,10 @@ export const updateAgent = operation({
   route: { method: 'PUT', path: '/agents/:agent' },
   command: ['agents', 'update'],
   positional: ['agent'],
-  async handler({ agent: reference, respond_to, description, persona, ...lists }, ports) {
+  async handler(
+    { agent: reference, respond_to, description, persona, primary_peer, daily_runs, daily_tokens, ...lists },
+    ports,
+  ) {
     const agent = await findOwnAgent(ports, reference);
     if (isRefusal(agent)) return agent;
     const named = await resolveTargets(ports, { identities: [...(lists.allow ?? []), ...(lists.disallow ?? [])] });
@@ -68,9 +89,17 @@ export const updateAgent = operation({
     if (respond_to === 'owner' && allow.length > 0) {
       return refuse('invalid_input', 'the gate owner has no allowlist', 'Leave out respond_to or allow');
     }
+    const peer = primary_peer && (await findPeer(ports, agent, primary_peer));
+    if (isRefusal(peer)) return peer;
     const view = await ports.agents.change(agent.pubkey, (before) => {
       const settings = changedGate(
-        { ...before, description: description ?? before.description },
+        {
+          ...before,
+          description: description ?? before.description,
+          primary_peer: (peer ?? before.primary_peer) || undefined,
+          daily_runs: changedCap(before.daily_runs, daily_runs),
+          daily_tokens: changedCap(before.daily_tokens, daily_tokens),
+        },
         { respond_to, allow, disallow },
       );
       return (settings.allowlist?.length ?? 0) > LIMITS.allowlistEntries ? LIST_TOO_LONG : settings;

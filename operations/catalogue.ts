@@ -1,11 +1,14 @@
 import type { z } from 'zod';
 import * as agents from './agents.ts';
+import * as budgets from './budgets.ts';
 import * as canvas from './canvas.ts';
 import * as channels from './channels.ts';
 import * as credentials from './credentials.ts';
 import * as dms from './dms.ts';
 import * as feed from './feed.ts';
 import * as files from './files.ts';
+import * as inbox from './inbox.ts';
+import { sendAgentMessage } from './mail.ts';
 import * as marks from './marks.ts';
 import * as members from './members.ts';
 import { resolveNames } from './names.ts';
@@ -14,6 +17,7 @@ import * as people from './people.ts';
 import * as posting from './posting.ts';
 import * as reading from './reading.ts';
 import * as runs from './runs.ts';
+import * as tasks from './tasks.ts';
 import * as workspace from './workspace.ts';
 
 /** By the heading under which the CLI's help and the docs show them. */
@@ -82,6 +86,9 @@ const GROUPS = {
     runs.retryRun,
     runs.decidePermission,
   ],
+  'Mail and tasks': [sendAgentMessage, tasks.completeTask, tasks.cancelTask, tasks.listTasks],
+  Inbox: [inbox.checkInbox, inbox.readInboxItem, inbox.replyInboxItem, inbox.resolveInboxItem],
+  Budgets: [budgets.getUsage, budgets.continueChain, budgets.stopChain],
   Workspace: [
     credentials.mintToken,
     credentials.createToken,
@@ -96,7 +103,7 @@ const GROUPS = {
     workspace.revokeInvite,
     workspace.acceptInvite,
   ],
-  'For clients': [resolveNames, posting.publishEvent, runs.recordTurn, runs.reportTurn],
+  'For clients': [resolveNames, posting.publishEvent, runs.recordTurn, runs.reportTurn, inbox.detachHarness],
 } as const;
 
 type Defined = (typeof GROUPS)[keyof typeof GROUPS][number];

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { LIMITS } from '../protocol/limits.ts';
+import { exceedsBytes, LIMITS } from '../protocol/limits.ts';
 
 export const channelField = z
   .string()
@@ -47,3 +47,13 @@ export const okOutput = z.object({ ok: z.boolean() });
 export const contentField = z.string().regex(/\S/, 'must not be empty').describe('Markdown. @handle mentions someone');
 
 export const pairCursor = z.string().regex(/^\d{1,16}:\d{1,16}$/, "expected the last page's next_cursor");
+
+export const taskIdField = z.string().trim().toLowerCase().min(1).max(100);
+
+export const mailTextField = z
+  .string()
+  .regex(/\S/, 'must not be empty')
+  .refine(
+    (text) => !exceedsBytes(text, LIMITS.mailBytes),
+    `is too large: the limit is ${LIMITS.mailBytes} bytes, so put long output in a file`,
+  );

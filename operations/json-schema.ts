@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isRefusal, parseJson } from '../protocol/refusal.ts';
 import type { Operation } from './operation.ts';
 
 export interface FieldSchema {
@@ -49,6 +50,10 @@ export function fromText(field: FieldSchema | undefined, text: string): unknown 
         .split(',')
         .map((item) => item.trim())
         .filter(Boolean);
+    case 'object': {
+      const json = parseJson(text, 'object');
+      return isRefusal(json) ? text : json.value;
+    }
     default:
       return text;
   }

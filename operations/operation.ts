@@ -19,6 +19,7 @@ interface Definition<Name extends string, Input extends z.ZodObject, Output exte
   /** Null lets every identity call it. */
   scope: Scope | null;
   peopleOnly?: true;
+  agentsOnly?: true;
   /** A key that is no member yet may call it. */
   strangersToo?: true;
   /** It spends no allowance of calls. Operations that sign never do: their event's kind decides what they spend. */
@@ -32,7 +33,7 @@ interface Definition<Name extends string, Input extends z.ZodObject, Output exte
   list?: keyof z.output<Output> & string;
   wrapped?: true;
   /** The CLI's words for it. The default is its name. */
-  command?: [group: string, verb: string];
+  command?: [name: string] | [group: string, verb: string];
   /** The input fields that the CLI takes by position. */
   positional?: (keyof z.output<Input> & string)[];
   /** The fields of the list's items that the CLI shows as a table. Without them, the items are messages. */
@@ -70,6 +71,13 @@ export function commandOf({ command, name }: Operation): string[] {
 export function checkCaller(operation: Operation, caller: Identity): Refusal | undefined {
   if (operation.peopleOnly && caller.type !== 'person') {
     return refuse('forbidden', `only people can call ${operation.name}`, 'Ask your owner to do it');
+  }
+  if (operation.agentsOnly && caller.type !== 'agent') {
+    return refuse(
+      'forbidden',
+      `only agents can call ${operation.name}`,
+      "Mention an agent instead, or use an agent's credential",
+    );
   }
   return operation.scope ? checkScope(caller, operation.scope) : undefined;
 }

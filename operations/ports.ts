@@ -1,11 +1,16 @@
+import type { Ask } from '../core/asks.ts';
+import type { MailRequest } from '../core/sending.ts';
+import type { Task } from '../core/tasks.ts';
 import type { Attachment } from '../protocol/attachments.ts';
+import type { ChainDecision, UsageReport } from '../protocol/budgets.ts';
 import type { Draft, NostrEvent } from '../protocol/event.ts';
 import type { Decision, TurnReport } from '../protocol/harness.ts';
 import type { AgentSettings, Identity, Scope } from '../protocol/identity.ts';
 import type { KeyPair } from '../protocol/keys.ts';
+import type { InboxItem, InboxView, Sent, TaskStatus } from '../protocol/mail.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
 import type { Presence } from '../protocol/profiles.ts';
-import type { Outcome } from '../protocol/refusal.ts';
+import type { Outcome, Refusal } from '../protocol/refusal.ts';
 import type { Step, Usage } from '../protocol/steps.ts';
 import type {
   AgentView,
@@ -124,6 +129,16 @@ export interface RunsRequest extends PageRequest {
   status?: RunStatus;
 }
 
+export interface TasksRequest extends PageRequest {
+  agent?: string;
+  status?: TaskStatus;
+}
+
+export interface InboxRequest {
+  all: boolean;
+  waitSeconds: number;
+}
+
 export interface TurnRecording {
   steps: Step[];
   usage?: Usage;
@@ -213,6 +228,30 @@ export interface Ports extends SigningPorts {
     change(agent: string, change: (before: AgentSettings) => Outcome<AgentSettings>): Promise<Outcome<AgentView>>;
     persona(agent: string): Promise<string | null>;
     setPersona(agent: string, persona: string): Promise<void>;
+  };
+  mail: {
+    /** Without `to`, it goes to the caller's primary peer. It is in the recipient's inbox when this returns. */
+    send(mail: Omit<MailRequest, 'id' | 'from' | 'to'> & { to?: string; key?: string }): Promise<Outcome<Sent>>;
+  };
+  tasks: {
+    list(request: TasksRequest): Promise<Page<Task>>;
+    /** Whoever the caller is. */
+    find(id: string): Promise<Task | undefined>;
+    complete(task: Task, result: string, artifacts: Attachment[]): Promise<Outcome<Sent>>;
+    /** False if it had ended. */
+    cancel(task: Task, reason: string): Promise<boolean>;
+  };
+  inbox: {
+    check(request: InboxRequest): Promise<Outcome<InboxView>>;
+    read(id: string): Promise<Outcome<InboxItem>>;
+    itemToEnd(id: string): Promise<Outcome<{ ask: Ask; isNote: boolean }>>;
+    answer(id: string, reply: Draft): Promise<Outcome<Receipt>>;
+    resolve(id: string): Promise<Refusal | undefined>;
+    detach(instance: string): Promise<void>;
+  };
+  budgets: {
+    usage(days: number, mostRoots: number): Promise<UsageReport>;
+    decide(root: string, decision: ChainDecision): Promise<Refusal | undefined>;
   };
   credentials: {
     /** The caller's key, if the caller came with a token. */

@@ -1,8 +1,5 @@
-/** Names a pending wake in a channel's log. */
-export interface WakeMessage {
-  channelId: string;
-  seq: number;
-}
+/** Names a pending wake in a channel's log, or effects that are pending in D1. */
+export type WakeMessage = { channelId: string; seq: number } | { effectIds: string[] };
 
 export const DEAD_LETTER_QUEUE = 'sprout-runs-dead';
 

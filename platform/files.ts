@@ -1,7 +1,6 @@
 import { and, eq } from 'drizzle-orm';
 import mime from 'mime/lite';
 import type { Upload } from '../operations/ports.ts';
-import { checkFileSize } from '../protocol/attachments.ts';
 import { nowSeconds } from '../protocol/event.ts';
 import type { Identity } from '../protocol/identity.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
@@ -9,18 +8,12 @@ import type { FileView } from '../protocol/views.ts';
 import { amongList, withDatabase } from './d1/database.ts';
 import { files } from './d1/schema.ts';
 import type { Env } from './env.ts';
+import { checkRoom, type FileStore, newObjectName, storeOf } from './file-store.ts';
 import type { Objects } from './objects.ts';
 
 export type StoredFile = typeof files.$inferSelect;
 
 const UNKNOWN_TYPE = 'application/octet-stream';
-const NO_BUCKET = refuse(
-  'files_disabled',
-  'this relay stores no files: it has no R2 bucket',
-  'Its operator can deploy it with --env files',
-);
-
-export const bucketOf = (env: Env): Outcome<R2Bucket> => env.FILES ?? NO_BUCKET;
 
 export function fileView({ sha256, name, type, size, uploaded }: StoredFile, origin: string): FileView {
   return { sha256, url: `${origin}/media/${sha256}.${mime.getExtension(type) ?? 'bin'}`, name, type, size, uploaded };
@@ -33,8 +26,8 @@ function mediaType({ type, name }: Upload): string {
   return saysNothing ? (mime.getType(name ?? '') ?? UNKNOWN_TYPE) : declared;
 }
 
-/** Streams the body into the bucket, and gives its hash. */
-async function putHashed(bucket: R2Bucket, object: string, { body, size }: Upload): Promise<string> {
+/** Streams the body into the store, and gives its hash. */
+async function putHashed(store: FileStore, object: string, { body, size }: Upload): Promise<string> {
   const digest = new crypto.DigestStream('SHA-256');
   const hasher = digest.getWriter();
   const hashing = new TransformStream<Uint8Array, Uint8Array>({
@@ -45,19 +38,19 @@ async function putHashed(bucket: R2Bucket, object: string, { body, size }: Uploa
     flush: () => hasher.close(),
   });
   const { readable, writable } = new FixedLengthStream(size);
-  await Promise.all([body.pipeThrough(hashing).pipeTo(writable), bucket.put(object, readable)]);
+  await Promise.all([body.pipeThrough(hashing).pipeTo(writable), store.put(object, readable)]);
   return new Uint8Array(await digest.digest).toHex();
 }
 
 const isUploadOf = (uploader: string, sha256: string) => and(eq(files.sha256, sha256), eq(files.uploader, uploader));
 
 export async function storeFile(env: Env, uploader: string, upload: Upload): Promise<Outcome<StoredFile>> {
-  const bucket = checkFileSize(upload.size) ?? bucketOf(env);
-  if (isRefusal(bucket)) return bucket;
-  const object = crypto.randomUUID();
-  const sha256 = await putHashed(bucket, object, upload);
+  const object = newObjectName(env);
+  const store = checkRoom(env, upload.size) ?? storeOf(env, object);
+  if (isRefusal(store)) return store;
+  const sha256 = await putHashed(store, object, upload);
   if (upload.claims?.some((hashes) => !hashes.includes(sha256))) {
-    await bucket.delete(object);
+    await store.delete(object);
     return refuse(
       'invalid_input',
       `the file's hash is ${sha256}, which is not the one that was announced`,
@@ -73,17 +66,17 @@ export async function storeFile(env: Env, uploader: string, upload: Upload): Pro
       .returning()
       .get(),
   );
-  if (stored.object !== object) await bucket.delete(object);
+  if (stored.object !== object) await store.delete(object);
   return stored;
 }
 
 export async function removeFile(env: Env, uploader: string, sha256: string): Promise<Refusal | undefined> {
-  const bucket = bucketOf(env);
-  if (isRefusal(bucket)) return bucket;
   const [file] = await withDatabase(env, (db) => db.select().from(files).where(isUploadOf(uploader, sha256)));
   if (!file) return refuse('not_found', 'file not found among your own uploads', 'Only its uploader can delete a file');
+  const store = storeOf(env, file.object);
+  if (isRefusal(store)) return store;
   // The bytes go first, so that a failure leaves something to try again with.
-  await bucket.delete(file.object);
+  await store.delete(file.object);
   await withDatabase(env, (db) => db.delete(files).where(isUploadOf(uploader, sha256)));
   return undefined;
 }

@@ -1,26 +1,31 @@
-import type { Ask, Ended, Verdict } from '../core/asks.ts';
+import type { Ask, Ended, Notice, Verdict } from '../core/asks.ts';
 import type { Command } from '../core/commands.ts';
+import type { Mail } from '../core/mail.ts';
 import type { RoutedEvent } from '../core/rulebook.ts';
-import type { Status } from '../core/runs.ts';
+import type { MailRequest } from '../core/sending.ts';
+import type { Status } from '../core/statuses.ts';
 import type {
   Feed,
   FeedRequest,
   HistoryRequest,
+  InboxRequest,
   MessageFacts,
   PageRequest,
   SearchResults,
   Thread,
   ThreadRequest,
 } from '../operations/ports.ts';
-import type { AgentLine, Ending } from '../protocol/agent-lines.ts';
+import type { Ending } from '../protocol/agent-lines.ts';
+import type { ChainDecision } from '../protocol/budgets.ts';
 import type { NostrEvent } from '../protocol/event.ts';
 import type { Filter } from '../protocol/filter.ts';
 import type { Decision, Lease, RunBinding, TurnReport } from '../protocol/harness.ts';
 import type { Gate, Identity } from '../protocol/identity.ts';
 import type { Relayed } from '../protocol/link.ts';
+import type { InboxItem, InboxView, Sent } from '../protocol/mail.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
 import type { Presence } from '../protocol/profiles.ts';
-import type { Outcome } from '../protocol/refusal.ts';
+import type { Outcome, Refusal } from '../protocol/refusal.ts';
 import type { MembershipNotice, Revocation } from '../protocol/relay-events.ts';
 import type { Search } from '../protocol/search.ts';
 import type { ToolUse } from '../protocol/steps.ts';
@@ -50,22 +55,42 @@ export interface Submission extends RoutedEvent {
   /** Set by the writer's `Agent` for writes into the channel of the run that it holds a lease on. */
   lease?: Lease;
   /** Set by the writer's `Agent` when the event is the answer to these asks. */
-  answers?: Ask[];
+  answers?: { asks: Ask[]; runId: string; keepsLease?: boolean };
+  /** Those whom it must not wake, even if it mentions them. */
+  spares?: string[];
+  /** Set by the writer's `Agent` when the event is mail. Its recipient is then the only one whom it asks. */
+  mail?: { to: string; mail: Mail; cause: Cause };
 }
 
 /** A stored message that may be meant for agents, and has not been handed to them yet. */
-export interface Wake extends Omit<Ask, 'id' | 'agent' | 'asker'> {
+export interface MessageWake extends Omit<Ask, 'id' | 'agent' | 'asker'> {
   asker: string;
   command?: Command;
   /** One who only overhears it is working in that conversation, or is the subject of the line that it replies to. */
   targets: { pubkey: string; canRead: boolean; overhears: boolean }[];
 }
 
+export interface ChainCommand {
+  root: string;
+  stop: number;
+  decision: ChainDecision;
+  person: string;
+  /** The agent that the chain's line is about. */
+  agent: string;
+  eventId: string;
+  threadId: string;
+}
+
+/** What a channel still has to pass on: a message, the ending of some mail, or a person's word on a chain. */
+export type Wake = MessageWake | ({ channelId: string; seq: number } & ({ ended: Ended } | { chain: ChainCommand }));
+
 export interface Delivery {
   ask: Ask;
   verdict: Verdict;
   command?: Command;
   overhears?: boolean;
+  /** For what comes back to an agent and should not always wake it. It is then left as a note, unless it is dropped. */
+  wakes?: 'ifAwaited' | 'ifAwaitedElseDropped';
 }
 
 export interface Published {
@@ -94,16 +119,6 @@ export interface Briefing {
   /** By event id. One that was deleted is missing. */
   messages: Map<string, MessageView>;
   context: MessageView[];
-}
-
-/** A line of the relay's that takes the place of any other at its address. */
-export interface Notice {
-  address: string;
-  line: AgentLine;
-  /** The ask under which it goes. */
-  under?: Ask;
-  /** The one who has to act on it. */
-  needs?: string;
 }
 
 export interface ShownStatus {
@@ -142,9 +157,12 @@ export interface ChannelApi extends LogApi, StoreApi {
   openLease(lease: Lease, asks: Ask[]): Settled & { briefing: Outcome<Briefing> };
   /** Fences all of the run's leases, so that an answer has either landed already or never will. */
   closeLease(runId: string, asks: Ask[]): Settled;
-  message(reader: string, eventId: string): Outcome<MessageView>;
+  /** Leaves out those that the reader cannot have. */
+  messages(reader: string, eventIds: string[]): MessageView[];
+  /** Undefined unless all of these agents can write here. With `eventId`, it gives the place of a reply to that. */
+  meetingPlace(agents: string[], eventId?: string): { replyTo?: ReplyTarget } | undefined;
   /** Stores each ask's ending, unless it has one. */
-  endAsks(ended: Ended[]): Promise<void>;
+  endAsks(ended: Ended[]): Promise<Settled>;
   showStatuses(shown: ShownStatus[]): Promise<void>;
   postNotice(notice: Notice): Promise<void>;
   /** Passes on what an agent is doing, without storing it. */
@@ -219,6 +237,27 @@ export interface IndexApi extends StoreApi {
 
 export interface AgentWrite extends RoutedEvent {
   binding?: RunBinding;
+  /** The id of the inbox item that the event replies to, and so ends. */
+  endsItem?: string;
+}
+
+export interface TaskEnded {
+  ask: Ask;
+  /** Of the message that carries its result, if it is done. */
+  resultId?: string;
+  /** For an assignee that did not end it itself. */
+  news?: Ask;
+}
+
+export interface Mailed {
+  sent: Sent;
+  wakes: Wake[];
+}
+
+export interface AgentPresence {
+  isOnline: boolean;
+  /** That of the harness which is at work. */
+  gate?: Gate;
 }
 
 export interface AgentApi {
@@ -232,8 +271,22 @@ export interface AgentApi {
   requestedTool(token: string): ToolUse | undefined;
   personaChanged(): void;
   revoke(disabled: boolean): Promise<void>;
-  /** The gate of the harness that is at work. Undefined if the agent is offline. */
-  harnessGate(): Gate | undefined;
+  presence(): AgentPresence;
+  detach(instance: string): Promise<void>;
+  /** `gate` is that of the recipient's harness. */
+  sendMail(request: MailRequest, gate: Gate | undefined, binding?: RunBinding): Promise<Outcome<Mailed>>;
+  checkInbox(request: InboxRequest, binding?: RunBinding): Promise<Outcome<InboxView>>;
+  readItem(id: string): Promise<Outcome<InboxItem>>;
+  /** The ask behind an item that the caller may end, and whether the item woke nobody. */
+  itemToEnd(id: string, binding?: RunBinding): Outcome<{ ask: Ask; isNote: boolean }>;
+  resolveItem(id: string, binding?: RunBinding): Promise<Refusal | undefined>;
+  /** Why this caller may not change the inbox, if it may not. */
+  checkConsumer(binding?: RunBinding): Refusal | undefined;
+  taskEnded(ended: TaskEnded): Promise<void>;
+  stopAwaiting(mailId: string): Promise<void>;
+  /** Stores what is only housekeeping. */
+  keepNotice(notice: Ask): void;
+  chainDecided(root: string, decision: ChainDecision, stop: number): Promise<void>;
 }
 
 export interface PresenceNote {

@@ -17,6 +17,9 @@ export const Address = {
   /** The relay's one line about an ask: first its status, and then its ending. */
   askLine: (messageId: string, agent: string): string => `${messageId}:ask:${agent}`,
   approval: (token: string): string => `approval:${token}`,
+  /** The line about one of a chain's stops. */
+  chain: (root: string, stop: number): string => `${Address.chains}${root}:${stop}`,
+  chains: 'chain:',
   notice: (topic: string): string => `notice:${topic}`,
   canvas: (channelId: string): string => `canvas:${channelId}`,
   readMarker: (actor: string, channelId: string): string => `read:${actor}:${channelId}`,

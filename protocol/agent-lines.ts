@@ -33,6 +33,7 @@ export type AgentLine =
   | ({ type: 'ask_status'; state: z.infer<typeof openStateSchema> } & z.infer<typeof aboutAsk>)
   | ({ type: 'ask_ended' } & Ending)
   | { type: 'approval_request'; agent: string; approval_token: string; text: string }
+  | { type: 'chain'; agent: string; root: string; stop: number; text: string }
   | { type: 'notice'; agent: string; text: string };
 
 /** A line names someone only if it leaves them something to do. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { checkScope, gateSchema, type Identity } from './identity.ts';
 import { isDmId } from './keys.ts';
 import { LIMITS } from './limits.ts';
+import type { Envelope, Terms } from './mail.ts';
 import { type Refusal, type RefusalBody, refuse } from './refusal.ts';
 import { stepSchema, toolUseSchema } from './steps.ts';
 import type { ChannelView, MessageView } from './views.ts';
@@ -17,6 +18,11 @@ export function checkHarnessIdentity(identity: Identity): Refusal | undefined {
 /** A DM is one conversation. In any other channel each thread is one. */
 export function conversationOf(channelId: string, threadId: string): string {
   return isDmId(channelId) ? channelId : threadId;
+}
+
+/** Mail has a conversation for each thread, even in a DM. */
+export function isInConversation(conversation: string, channelId: string, threadId: string): boolean {
+  return conversation === threadId || conversation === conversationOf(channelId, threadId);
 }
 
 const leaseSchema = z.object({ run_id: z.uuid(), number: z.int().positive() });
@@ -62,13 +68,29 @@ export type PermissionFrame = Extract<HarnessFrame, { type: 'permission' }>;
 
 export interface Request {
   message: MessageView;
+  /** The one who gets the answer. */
   asker: Pick<Identity, 'pubkey' | 'name' | 'type'>;
+  /** The message that the answer replies to. That is another than `message` for what comes back from other agents. */
+  replyTo: { eventId: string; isTopLevel: boolean };
+  mail?: Omit<Envelope, 'to' | 'trusted'> & Partial<Terms> & { from: string; isReturned: boolean };
+  /** An earlier turn of this run was given it. */
+  isHeard?: boolean;
 }
 
 export interface Offer {
   lease: Lease;
   channel: Pick<ChannelView, 'id' | 'name'>;
   conversation: string;
+  /** The conversation whose session takes the turn. Mail from an assignee goes to the one that gave the task. */
+  session: string;
+  /** How many turns of this run have finished. */
+  turns: number;
+  /** An attempt at this turn was interrupted. */
+  isRetry: boolean;
+  /** Its number, if the turn is only to remind the agent of the result that it owes. */
+  reminder?: number;
+  /** Mail that woke nobody. */
+  notes: Request[];
   /** Changes when the owner wants the conversation to have a new session. */
   epoch: number;
   /** In the relay's order. The answer goes to the last. */

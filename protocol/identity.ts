@@ -46,6 +46,11 @@ export interface AgentSettings {
   respond_to?: Gate;
   allowlist?: string[];
   description?: string;
+  /** Gets the mail that names no recipient. */
+  primary_peer?: string;
+  /** Caps for each UTC day. */
+  daily_runs?: number;
+  daily_tokens?: number;
 }
 
 export function checkScope(caller: Pick<Identity, 'scopes'>, scope: Scope): Refusal | undefined {

@@ -20,6 +20,8 @@ export const REFUSAL_TABLE = {
   conflict: { prefix: 'duplicate', status: 409, exitCode: 6 },
   last_owner: { prefix: 'invalid', status: 409, exitCode: 6 },
   lease_lost: { prefix: 'restricted', status: 409, exitCode: 6 },
+  limit_reached: { prefix: 'restricted', status: 409, exitCode: 6 },
+  not_posted: { prefix: 'restricted', status: 409, exitCode: 6 },
   rate_limited: { prefix: 'rate-limited', status: 429, exitCode: 7 },
   unavailable: { prefix: 'error', status: 503, exitCode: 7 },
 } as const;

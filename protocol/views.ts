@@ -3,6 +3,7 @@ import { askOutcomeSchema, askStandingSchema, endingSchema } from './agent-lines
 import { attachmentSchema } from './attachments.ts';
 import { channelTypeSchema, roleSchema, visibilitySchema } from './channel-events.ts';
 import { gateSchema, identitySchema, scopeSchema, workspaceRoleSchema } from './identity.ts';
+import { envelopeSchema } from './mail.ts';
 import { stepSchema, toolUseSchema, usageSchema } from './steps.ts';
 
 // What callers are shown. Times are Unix seconds, and every `*name` beside a key is that identity's handle.
@@ -94,6 +95,8 @@ export const messageSchema = z.object({
   attachments: z.array(attachmentSchema).optional(),
   reactions: z.array(reactionSchema).optional(),
   votes: z.object({ score: integer, up: integer, down: integer }).optional(),
+  /** On mail from one agent to another. */
+  mail: envelopeSchema.optional(),
   /** Where this message stands with each agent that it asks. */
   asks: z.array(askStandingSchema).optional(),
   /** On the relay's own line about an ask that has ended. */
@@ -176,6 +179,10 @@ export const causeSchema = z.object({
   person: text.nullable(),
   /** The agents that passed the chain on, in order. */
   path: z.array(text),
+  /** The place in the path from which mentions in a row are counted, once a task or a person has broken the row. */
+  counted_from: integer.optional(),
+  /** The task that it serves. */
+  task: text.optional(),
 });
 export type Cause = z.infer<typeof causeSchema>;
 
@@ -224,6 +231,9 @@ export const agentSchema = z.object({
   /** The gate in force: the owner's, as narrowed by the harness that is connected. */
   respond_to: gateSchema,
   allowlist: z.array(namedSchema),
+  primary_peer: namedSchema.nullable(),
+  daily_runs: integer.nullable(),
+  daily_tokens: integer.nullable(),
 });
 export type AgentView = z.infer<typeof agentSchema>;
 

@@ -1,11 +1,13 @@
 import { type Ask, end } from '../core/asks.ts';
+import { findEffects } from '../platform/d1/effects.ts';
 import { dispatch } from '../platform/dispatch.ts';
 import { endRun } from '../platform/end-run.ts';
 import { DEAD_LETTER_QUEUE, type Env, type WakeMessage } from '../platform/env.ts';
 import { logFault } from '../platform/log.ts';
 import { Objects } from '../platform/objects.ts';
+import { carryOut } from './effects.ts';
 
-/** A message only names a wake. One that is no longer pending was handed over already. */
+/** A message only names a wake or an effect. One that is no longer pending was handed over already. */
 export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promise<void> {
   const objects = new Objects(env);
   const failVisibly = (ask: Ask): Promise<void> =>
@@ -15,14 +17,17 @@ export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promi
       ended: [end(ask, ask.id, 'failed', 'the relay could not hand the request over')],
       result: null,
     });
+  const handle = async (body: WakeMessage): Promise<unknown> => {
+    if ('effectIds' in body) return carryOut(env, objects, await findEffects(env, body.effectIds));
+    const wake = await objects.channel(body.channelId, (channel) => channel.pendingWake(body.seq));
+    return wake && dispatch(env, objects, wake, batch.queue === DEAD_LETTER_QUEUE ? failVisibly : undefined);
+  };
   for (const message of batch.messages) {
-    const { channelId, seq } = message.body;
     try {
-      const wake = await objects.channel(channelId, (channel) => channel.pendingWake(seq));
-      if (wake) await dispatch(env, objects, wake, batch.queue === DEAD_LETTER_QUEUE ? failVisibly : undefined);
+      await handle(message.body);
       message.ack();
     } catch (error) {
-      logFault('dispatching', error, { channel: channelId, seq, attempts: message.attempts });
+      logFault('dispatching', error, { message: JSON.stringify(message.body), attempts: message.attempts });
       message.retry({ delaySeconds: 2 ** message.attempts });
     }
   }

@@ -1,11 +1,23 @@
 import { DurableObject } from 'cloudflare:workers';
 import pLimit from 'p-limit';
+import type { Ask } from '../../core/asks.ts';
 import { leaseOf } from '../../core/runs.ts';
+import type { MailRequest } from '../../core/sending.ts';
+import type { InboxRequest } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
-import type { AgentApi, AgentWrite, Delivery, Published } from '../../platform/object-apis.ts';
+import type {
+  AgentApi,
+  AgentPresence,
+  AgentWrite,
+  Delivery,
+  Mailed,
+  Published,
+  TaskEnded,
+} from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
+import type { ChainDecision } from '../../protocol/budgets.ts';
 import {
   type Decision,
   type HarnessFrame,
@@ -17,32 +29,42 @@ import {
 } from '../../protocol/harness.ts';
 import type { Gate } from '../../protocol/identity.ts';
 import { exceedsBytes, LIMITS } from '../../protocol/limits.ts';
+import type { InboxItem, InboxView } from '../../protocol/mail.ts';
 import {
   isRefusal,
   type Outcome,
   oversizedRequest,
   parseJson,
   parseWith,
+  type Refusal,
   refusalBody,
 } from '../../protocol/refusal.ts';
 import type { ToolUse } from '../../protocol/steps.ts';
 import type { RunStatus } from '../../protocol/views.ts';
 import { Alarm } from '../shared/alarm.ts';
 import { migrate } from '../shared/schema.ts';
+import { stopAwaiting } from './awaits.ts';
+import { followDecision } from './budgets.ts';
 import { conclude } from './endings.ts';
 import { Harnesses, tell } from './harnesses.ts';
 import { INBOX_SCHEMA, Inbox } from './inbox.ts';
 import { takeIn } from './intake.ts';
+import { answerItem, checkConsumer, endTaskItem, itemToEnd, resolveItem } from './items.ts';
 import { orphan, renew, takeBackUnheld } from './leases.ts';
+import { LEDGER_SCHEMA, Ledger } from './ledger.ts';
 import { MAILBAG_SCHEMA, Mailbag } from './mailbag.ts';
 import { DISABLED_KEY, type Parts } from './parts.ts';
 import { beginPause } from './pause.ts';
 import { decide, findRequest, requestPermission } from './permissions.ts';
+import { detach, isOnline } from './presence.ts';
+import { Reader } from './reading.ts';
 import { Round } from './round.ts';
+import { sendMail } from './sending.ts';
+import { SENT_SCHEMA, SentMail } from './sent-mail.ts';
 import { stream } from './stream.ts';
-import { forwardWrites, isPostIn, runBehind } from './writes.ts';
+import { forwardWrites, isPostIn, NOT_POSTED, runBehind, runWithholding, withhold } from './writes.ts';
 
-const MIGRATIONS = [INBOX_SCHEMA + MAILBAG_SCHEMA];
+const MIGRATIONS = [INBOX_SCHEMA + LEDGER_SCHEMA + SENT_SCHEMA + MAILBAG_SCHEMA];
 const RECOVERY_MS = 5000;
 
 function parseFrame(text: string): Outcome<HarnessFrame> {
@@ -55,6 +77,7 @@ function parseFrame(text: string): Outcome<HarnessFrame> {
 /** One agent: its inbox, its leases and its harnesses' sockets. All of its writes pass through here. */
 export class Agent extends DurableObject<Env> implements AgentApi {
   readonly #parts: Parts;
+  readonly #reader: Reader;
   readonly #alarm = new Alarm(this.ctx.storage);
   readonly #oneAtATime = pLimit(1);
   #failures = 0;
@@ -63,27 +86,33 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
     const { kv, sql } = ctx.storage;
-    const stores = { kv, inbox: new Inbox(sql), mailbag: new Mailbag(sql) };
-    this.#parts = {
-      pubkey: ctx.id.name as string,
-      env,
-      objects: new Objects(env),
-      harnesses: new Harnesses(ctx),
-      ...stores,
+    const pubkey = ctx.id.name as string;
+    const stores = {
+      kv,
+      inbox: new Inbox(sql),
+      ledger: new Ledger(sql, pubkey),
+      sentMail: new SentMail(sql),
+      mailbag: new Mailbag(sql),
     };
+    this.#parts = { pubkey, env, objects: new Objects(env), harnesses: new Harnesses(ctx), ...stores };
+    this.#reader = new Reader(this.#parts, (change) => this.#step(change));
   }
 
   deliver(deliveries: Delivery[]): Promise<string | undefined> {
     return this.#step(async () => {
       for (const delivery of deliveries) await takeIn(this.#parts, delivery);
-      return this.#parts.inbox.arrivalOf(deliveries[0]?.ask.id ?? '')?.run_id ?? undefined;
+      return this.#parts.ledger.find(deliveries[0]?.ask.id ?? '')?.runId;
     });
   }
 
   async publish(writes: AgentWrite[]): Promise<Published> {
-    const { pubkey, objects, inbox } = this.#parts;
-    const held = inbox.inPhase('held');
-    const published = await forwardWrites(objects, pubkey, writes, held);
+    // Only a call over HTTP can end an item or a turn, and it brings one write.
+    const [first] = writes;
+    if (first?.endsItem) return this.#step(() => answerItem(this.#parts, first));
+    if (first && runWithholding(this.#parts, first) && (await this.#step(() => withhold(this.#parts, first))))
+      return { receipts: [NOT_POSTED], wakes: [] };
+    const held = this.#parts.inbox.inPhase('held');
+    const published = await forwardWrites(this.#parts, writes, held);
     for (const [position, write] of writes.entries()) {
       const [run, receipt] = [runBehind(write, held), published.receipts[position]];
       if (!run || !receipt || isRefusal(receipt) || !isPostIn(run, write)) continue;
@@ -124,15 +153,61 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     const { kv, inbox, harnesses } = this.#parts;
     return this.#step(async () => {
       harnesses.closeAll();
+      this.#reader.rouse(true);
       if (disabled) kv.put(DISABLED_KEY, true);
       const report = { result: disabled ? 'cancelled' : 'released', reason: 'its credential was revoked' } as const;
       for (const run of inbox.inPhase('held')) await conclude(this.#parts, run, report);
     });
   }
 
-  harnessGate(): Gate | undefined {
+  presence(): AgentPresence {
     const { harnesses } = this.#parts;
-    return (harnesses.worker ?? harnesses.ready()[0])?.gate;
+    return { isOnline: isOnline(this.#parts), gate: (harnesses.worker ?? harnesses.ready()[0])?.gate };
+  }
+
+  detach(instance: string): Promise<void> {
+    return this.#step(() => detach(this.#parts, instance));
+  }
+
+  sendMail(request: MailRequest, gate: Gate | undefined, binding?: RunBinding): Promise<Outcome<Mailed>> {
+    return this.#step(() => sendMail(this.#parts, request, gate, binding));
+  }
+
+  checkInbox(request: InboxRequest, binding?: RunBinding): Promise<Outcome<InboxView>> {
+    return this.#reader.check(request, binding !== undefined);
+  }
+
+  readItem(id: string): Promise<Outcome<InboxItem>> {
+    return this.#reader.read(id);
+  }
+
+  itemToEnd(id: string, binding?: RunBinding): Outcome<{ ask: Ask; isNote: boolean }> {
+    const found = itemToEnd(this.#parts, id, binding);
+    return isRefusal(found) ? found : { ask: found.ask, isNote: !found.run };
+  }
+
+  resolveItem(id: string, binding?: RunBinding): Promise<Refusal | undefined> {
+    return this.#step(() => resolveItem(this.#parts, id, binding));
+  }
+
+  checkConsumer(binding?: RunBinding): Refusal | undefined {
+    return checkConsumer(this.#parts, binding);
+  }
+
+  taskEnded(ended: TaskEnded): Promise<void> {
+    return this.#step(() => endTaskItem(this.#parts, ended));
+  }
+
+  async stopAwaiting(mailId: string): Promise<void> {
+    await this.#step(() => stopAwaiting(this.#parts, mailId));
+  }
+
+  keepNotice(ask: Ask): void {
+    this.#parts.ledger.note(ask.id, { ask });
+  }
+
+  chainDecided(root: string, decision: ChainDecision, stop: number): Promise<void> {
+    return this.#step(() => followDecision(this.#parts, root, decision, stop));
   }
 
   override fetch(request: Request): Response {
@@ -194,6 +269,7 @@ export class Agent extends DurableObject<Env> implements AgentApi {
   async #advance(): Promise<void> {
     const round = new Round(this.#parts);
     const dueAt = await round.run();
+    this.#reader.rouse();
     this.#failures = round.hasFailed ? this.#failures + 1 : 0;
     if (dueAt !== undefined) this.#alarm.ringBy(dueAt);
     if (round.hasFailed) this.#alarm.ringBy(Date.now() + backoffMs(this.#failures, 1000, 60_000));

@@ -1,4 +1,5 @@
-import { asksTaken, lastAsk, type Run, type Standing, statusOf, utc } from '../../core/runs.ts';
+import { asksTaken, lastAsk, type Run } from '../../core/runs.ts';
+import { type Standing, statusOf, utc } from '../../core/statuses.ts';
 import { addNames } from '../../platform/d1/identities.ts';
 import { recordStatuses } from '../../platform/d1/runs.ts';
 import { settingsOf } from '../../platform/settings.ts';
@@ -44,7 +45,7 @@ export async function post(
       dm.publish([{ event, log: channelId, writer: { pubkey, type: 'agent' } }]),
     );
   }
-  await objects.channel(channelId, (channel) =>
+  await objects.channel<unknown>(channelId, (channel) =>
     'ended' in letter ? channel.endAsks(letter.ended) : channel.postNotice(letter.notice),
   );
   mailbag.remove(position);

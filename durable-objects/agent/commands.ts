@@ -1,5 +1,5 @@
 import { approvalToken } from '../../core/approvals.ts';
-import type { Ask } from '../../core/asks.ts';
+import type { Ask, Place } from '../../core/asks.ts';
 import { type Command, DECISIONS } from '../../core/commands.ts';
 import { conversationOfAsk, lastAsk } from '../../core/runs.ts';
 import type { Decision } from '../../protocol/harness.ts';
@@ -20,15 +20,15 @@ const isForWholeChannel = ({ channelId, eventId, threadId }: Ask): boolean => ev
 
 const rotationKey = (scope: string): string => `rotated:${scope}`;
 
-export function epochOf({ kv }: Parts, ask: Ask): number {
-  return Math.max(...[ask.channelId, ask.threadId].map((scope) => kv.get<number>(rotationKey(scope)) ?? 0));
+export function epochOf({ kv }: Parts, { channelId, threadId }: Place): number {
+  return Math.max(...[channelId, threadId].map((scope) => kv.get<number>(rotationKey(scope)) ?? 0));
 }
 
 async function cancel(parts: Parts, ask: Ask): Promise<Obeyed> {
   const { inbox } = parts;
   const inReach =
     isForWholeChannel(ask) && !isDmId(ask.channelId)
-      ? inbox.inPhase('held').filter((run) => lastAsk(run).channelId === ask.channelId)
+      ? [...inbox.inPhase('held'), ...inbox.inPhase('parked')].filter((run) => lastAsk(run).channelId === ask.channelId)
       : inbox.askedIn(conversationOfAsk(ask));
   // Wakes can come out of order, and a command is not about what was asked after it.
   const runs = inReach.filter(({ items }) => items.some((item) => item.ask.seq < ask.seq));

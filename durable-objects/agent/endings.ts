@@ -1,24 +1,33 @@
-import { type Ended, STATUS_AFTER } from '../../core/asks.ts';
-import { afterReport, asksTaken, lastAsk, leaseOf, newRun, type Run, unheld } from '../../core/runs.ts';
+import { type Ended, end, STATUS_AFTER } from '../../core/asks.ts';
+import { afterReport, asksTaken, firstAsk, lastAsk, leaseOf, type Run, unheld } from '../../core/runs.ts';
+import { carryOver, isParked, outlastsTurn, withoutReturnsTaken } from '../../core/waiting.ts';
 import { recordClosing } from '../../platform/d1/runs.ts';
+import { endTasks } from '../../platform/d1/tasks.ts';
+import { queueEffects } from '../../platform/effects.ts';
 import { endRun } from '../../platform/end-run.ts';
 import type { Settled } from '../../platform/object-apis.ts';
 import type { TurnReport } from '../../protocol/harness.ts';
+import { LIMITS } from '../../protocol/limits.ts';
 import type { RunStatus } from '../../protocol/views.ts';
 import { tell } from './harnesses.ts';
 import type { Parts } from './parts.ts';
 import { settleRequest } from './permissions.ts';
+import { requeue } from './placement.ts';
+import { succeed } from './stacks.ts';
+
+const LAST_WORDS_LENGTH = 500;
 
 /**
- * Takes ended asks out of a run. The run ends with the ask that began it, and any that are left get a new one.
+ * Takes ended asks out of a run. The run ends with the ask that began it, and any that are left are queued again.
  * Gives the run if it goes on.
  */
 export function finish(
-  { inbox, mailbag }: Parts,
+  parts: Parts,
   run: Run,
   ended: Ended[],
   how: { result?: string | null; isPosted?: boolean } = {},
 ): Run | undefined {
+  const { inbox, mailbag } = parts;
   if (ended.length === 0) return run;
   const items = run.items.filter((item) => !ended.some(({ ask }) => ask.id === item.ask.id));
   const goesOn = items.some(({ ask }) => ask.id === run.id);
@@ -31,7 +40,7 @@ export function finish(
   const closing = { runId: run.id, attempts: run.attempt, ended, result: how.result ?? null, isPosted: how.isPosted };
   if (hasRecord) inbox.save({ ...run, hold: undefined, closing });
   else inbox.remove(run.id);
-  if (items.length > 0) inbox.save(newRun(items));
+  succeed(parts, run.id, requeue(parts, items));
   return undefined;
 }
 
@@ -44,16 +53,36 @@ export function finishSettled(parts: Parts, run: Run, { ended, answer }: Settled
   return finish(parts, run, posted, { result: answer, isPosted: true });
 }
 
+/** Keeps a run whose turn has finished while it waits for other agents, or owes a result. */
+function keep(parts: Parts, finished: Run, { text }: TurnReport, steered: number | undefined): RunStatus {
+  const { inbox, mailbag } = parts;
+  const { run, seen, apart } = carryOver(finished, steered, text?.slice(0, LAST_WORDS_LENGTH).toWellFormed());
+  if (run.reminders > LIMITS.taskReminders) {
+    const reason = `it gave no result with complete_task, even after ${LIMITS.taskReminders} reminders`;
+    finish(parts, finished, [end(firstAsk(run), run.id, 'failed', reason)], { result: text });
+    return 'failed';
+  }
+  inbox.save(run);
+  if (seen.length > 0)
+    mailbag.add(lastAsk(run).channelId, { ended: seen.map(({ ask }) => end(ask, run.id, 'resolved')) });
+  requeue(parts, apart);
+  return isParked(run) ? 'waiting' : 'queued';
+}
+
 /** Ends a run's attempt. The channel is fenced first, so an answer has either landed already or never will. */
 export async function conclude(parts: Parts, held: Run, report: TurnReport, steered?: number): Promise<RunStatus> {
-  const { objects, inbox, harnesses } = parts;
+  const { objects, inbox, ledger, harnesses } = parts;
   const settled = await objects.channel(lastAsk(held).channelId, (channel) =>
     channel.closeLease(held.id, asksTaken(held)),
   );
   settleRequest(parts, held, 'withdrawn');
   tell(harnesses.find(held.hold?.instance)?.socket, { type: 'lost', lease: leaseOf(held) });
-  const run = finishSettled(parts, held, settled);
+  const isFinished = report.result === 'finished';
+  if (isFinished) ledger.markRead(held.hold?.notes ?? []);
+  const isHeard = held.hold && (isFinished || settled.ended.has(held.id));
+  const run = finishSettled(parts, isHeard ? withoutReturnsTaken(held, steered ?? 0) : held, settled);
   if (!run) return STATUS_AFTER[settled.ended.get(held.id)?.outcome ?? 'failed'];
+  if (isFinished && outlastsTurn(run, steered)) return keep(parts, run, report, steered);
   const next = afterReport(run, report, steered, Date.now());
   if (!Array.isArray(next)) {
     inbox.save(next);
@@ -63,9 +92,13 @@ export async function conclude(parts: Parts, held: Run, report: TurnReport, stee
   return STATUS_AFTER[next[0]?.ending.outcome ?? 'failed'];
 }
 
-/** Writes down a run that has ended, and forgets it. */
-export async function close({ env, objects, inbox }: Parts, run: Run): Promise<void> {
-  const { closing } = run;
+/** Writes down a run that has ended, and forgets it. One that was cut short takes its tasks with it. */
+export async function close({ pubkey, env, objects, inbox }: Parts, run: Run): Promise<void> {
+  const { closing, awaits } = run;
+  if (awaits.length > 0 && closing?.ended.some(({ ending }) => STATUS_AFTER[ending.outcome] !== 'succeeded')) {
+    const ending = { status: 'cancelled', reason: 'the work that it was for has ended', by: pubkey } as const;
+    await queueEffects(env, await endTasks(env, { ids: awaits.map(({ id }) => id) }, ending));
+  }
   if (closing)
     await (closing.isPosted ? recordClosing(env, closing) : endRun(env, objects, lastAsk(run).channelId, closing));
   inbox.remove(run.id);

@@ -1,36 +1,40 @@
 import type { Ask } from '../../core/asks.ts';
-import { batchOf, conversationOfAsk, hasRoomFor, type Item, lastAsk, type Run } from '../../core/runs.ts';
+import { batchOf, conversationOfAsk, firstAsk, lastAsk, type Run } from '../../core/runs.ts';
+import { interrupts, isParked } from '../../core/waiting.ts';
 import type { Lease } from '../../protocol/harness.ts';
 import { Conditions } from '../shared/conditions.ts';
 
-// `phase` is new, waiting, held or closing. `stale` marks a run whose askers have not been told its status.
+// `stale` marks a run whose askers have not been told its status.
 export const INBOX_SCHEMA = `
   CREATE TABLE runs (
     id TEXT PRIMARY KEY, phase TEXT NOT NULL, stale INTEGER NOT NULL, channel_id TEXT NOT NULL,
     conversation TEXT NOT NULL, batch TEXT, asked_at INTEGER NOT NULL, seq INTEGER NOT NULL,
-    not_before INTEGER NOT NULL, run TEXT NOT NULL) WITHOUT ROWID;
+    not_before INTEGER NOT NULL, interrupts INTEGER NOT NULL, root TEXT NOT NULL, run TEXT NOT NULL) WITHOUT ROWID;
   CREATE INDEX runs_by_age ON runs (phase, asked_at, seq);
   CREATE INDEX runs_by_conversation ON runs (conversation, asked_at, seq);
   CREATE INDEX runs_by_batch ON runs (batch, asked_at, seq) WHERE batch IS NOT NULL;
   CREATE INDEX runs_by_delay ON runs (not_before) WHERE not_before > 0;
-  CREATE INDEX stale_runs ON runs (phase) WHERE stale;
-  CREATE TABLE arrivals (position INTEGER PRIMARY KEY, ask_id TEXT NOT NULL UNIQUE, run_id TEXT);`;
+  CREATE INDEX interrupting_runs ON runs (asked_at, seq) WHERE interrupts;
+  CREATE INDEX stale_runs ON runs (phase) WHERE stale;`;
 
-// A wake is repeated within minutes or not at all. Past this, the channel's endings still prevent a second answer.
-const ARRIVALS_KEPT = 20_000;
+/** A `new` run's next turn has yet to be charged. A `parked` one waits for agents, and a `stopped` one for a person. */
+export type Phase = 'new' | 'waiting' | 'held' | 'parked' | 'stopped' | 'closing';
 
-type Phase = 'new' | 'waiting' | 'held' | 'closing';
+/** Runs in any other phase hold up nothing. */
+const IN_LINE = "('new', 'waiting', 'held')";
 
-function phaseOf({ closing, hold, isCharged }: Run): Phase {
-  if (closing) return 'closing';
-  if (hold) return 'held';
-  return isCharged ? 'waiting' : 'new';
+function phaseOf(run: Run): Phase {
+  if (run.closing) return 'closing';
+  if (run.hold) return 'held';
+  if (run.stop !== undefined) return 'stopped';
+  if (isParked(run)) return 'parked';
+  return run.isCharged ? 'waiting' : 'new';
 }
 
 const where = (condition: string, ...values: SqlStorageValue[]): Conditions =>
   new Conditions().add(condition, ...values);
 
-/** An agent's open runs. One that has ended leaves only its asks' ids: D1 and its channel remember the rest. */
+/** An agent's open runs. D1 and the channels remember those that have ended. */
 export class Inbox {
   readonly #sql: SqlStorage;
 
@@ -38,24 +42,13 @@ export class Inbox {
     this.#sql = sql;
   }
 
-  arrivalOf(askId: string): { run_id: string | null } | undefined {
-    return this.#sql
-      .exec<{ run_id: string | null }>('SELECT run_id FROM arrivals WHERE ask_id = ?', askId)
-      .toArray()[0];
-  }
-
-  noteArrival(askId: string, runId: string | null): void {
-    this.#sql.exec('INSERT INTO arrivals (ask_id, run_id) VALUES (?, ?)', askId, runId);
-    this.#sql.exec('DELETE FROM arrivals WHERE position < last_insert_rowid() - ?', ARRIVALS_KEPT);
-  }
-
   /** Its askers are then told where it stands. */
   save(run: Run): void {
     const last = lastAsk(run);
-    const { askedAt, seq } = (run.items[0] as Item).ask;
+    const { askedAt, seq, cause } = firstAsk(run);
     const values = [
       ...[run.id, phaseOf(run), 1, last.channelId, conversationOfAsk(last), run.attempt === 0 ? batchOf(last) : null],
-      ...[askedAt, seq, run.hold ? 0 : run.notBefore, JSON.stringify(run)],
+      ...[askedAt, seq, run.hold ? 0 : run.notBefore, Number(interrupts(run)), cause.root, JSON.stringify(run)],
     ];
     this.#sql.exec(`REPLACE INTO runs VALUES (${values.map(() => '?')})`, ...values);
   }
@@ -82,38 +75,51 @@ export class Inbox {
     return this.#select(where('phase = ?', phase), `ORDER BY asked_at, seq LIMIT ${limit}`);
   }
 
-  /** Also a run that will answer elsewhere, but has taken an ask from this conversation. It reads every run. */
+  /** The oldest of those that the agent can work on, now or once others have answered. */
+  open(limit: number): Run[] {
+    const runs = (['held', 'new', 'waiting', 'parked'] as const).flatMap((phase) => this.inPhase(phase, limit));
+    return runs.sort((one, other) => firstAsk(one).askedAt - firstAsk(other).askedAt).slice(0, limit);
+  }
+
+  inConversation(conversation: string): Run[] {
+    return this.#select(where("conversation = ? AND +phase != 'closing'", conversation), 'ORDER BY asked_at, seq');
+  }
+
+  /** It reads every run. */
+  ofRoot(root: string): Run[] {
+    return this.#select(where("phase != 'closing' AND root = ?", root), 'ORDER BY asked_at, seq');
+  }
+
+  /** Also a run that will answer elsewhere, but has taken an ask from here. A DM includes its mail. It reads every run. */
   askedIn(conversation: string): Run[] {
-    const hasAsk = "EXISTS (SELECT 1 FROM json_each(run, '$.items') WHERE value ->> '$.ask.threadId' = ?)";
-    const conditions = where(`phase != 'closing' AND (conversation = ? OR ${hasAsk})`, conversation, conversation);
+    const hasAsk = "EXISTS (SELECT 1 FROM json_each(run, '$.items') WHERE value ->> '$.ask.threadId' = ?1)";
+    const conditions = where(`phase != 'closing' AND (?1 IN (conversation, channel_id) OR ${hasAsk})`, conversation);
     return this.#select(conditions, 'ORDER BY asked_at, seq');
   }
 
   /** The run that a new ask would wait behind in its conversation, or work beside. */
   latestBeside(ask: Ask): Run | undefined {
-    const conditions = where("conversation = ? AND +phase != 'closing'", conversationOfAsk(ask));
-    return this.#select(conditions, 'ORDER BY asked_at DESC, seq DESC LIMIT 1')[0];
+    return this.#latest(where('conversation = ?', conversationOfAsk(ask)));
   }
 
-  /** A run that has not begun, and that the ask can go into. */
-  joinableBy(ask: Ask): Run | undefined {
-    const run =
-      this.latestBeside(ask) ??
-      this.#select(
-        where("batch = ? AND +phase != 'closing'", batchOf(ask)),
-        'ORDER BY asked_at DESC, seq DESC LIMIT 1',
-      )[0];
-    return run?.attempt === 0 && hasRoomFor(run, ask) ? run : undefined;
+  latestOfBatch(ask: Ask): Run | undefined {
+    return this.#latest(where('batch = ?', batchOf(ask)));
   }
 
   /** The run that has waited longest, of those that are due and are next in their conversation. */
-  next(now: number, skippedChannels: string[]): Run | undefined {
+  next(now: number, skippedChannels: string[] = [], skippedRuns: string[] = []): Run | undefined {
     const conditions = where("phase = 'waiting' AND +not_before <= ?", now)
       .add('channel_id NOT IN (SELECT value FROM json_each(?))', JSON.stringify(skippedChannels))
+      .add('+id NOT IN (SELECT value FROM json_each(?))', JSON.stringify(skippedRuns))
       .add("conversation NOT IN (SELECT conversation FROM runs WHERE phase = 'held')")
       .add(`NOT EXISTS (SELECT 1 FROM runs earlier WHERE earlier.conversation = runs.conversation
-        AND (earlier.asked_at, earlier.seq) < (runs.asked_at, runs.seq) AND +earlier.phase != 'closing')`);
+        AND (earlier.asked_at, earlier.seq) < (runs.asked_at, runs.seq) AND +earlier.phase IN ${IN_LINE})`);
     return this.#select(conditions, 'ORDER BY asked_at, seq LIMIT 1')[0];
+  }
+
+  interrupting(now: number, limit: number): Run[] {
+    const conditions = where("interrupts AND +phase = 'waiting' AND +not_before <= ?", now);
+    return this.#select(conditions, `ORDER BY asked_at, seq LIMIT ${limit}`);
   }
 
   nextRetryAt(now: number): number | undefined {
@@ -123,7 +129,7 @@ export class Inbox {
 
   /** Those that are being worked on come first. */
   stale(limit: number): Run[] {
-    const statement = `SELECT run FROM runs INDEXED BY stale_runs WHERE stale AND phase IN ('held', 'waiting') ORDER BY phase LIMIT ?`;
+    const statement = `SELECT run FROM runs INDEXED BY stale_runs WHERE stale AND phase NOT IN ('new', 'closing') ORDER BY phase LIMIT ?`;
     return Array.from(this.#sql.exec<{ run: string }>(statement, limit), ({ run }) => JSON.parse(run));
   }
 
@@ -133,6 +139,10 @@ export class Inbox {
 
   markWaitingStale(): void {
     this.#sql.exec("UPDATE runs SET stale = 1 WHERE phase = 'waiting' AND NOT stale");
+  }
+
+  #latest(conditions: Conditions): Run | undefined {
+    return this.#select(conditions.add(`+phase IN ${IN_LINE}`), 'ORDER BY asked_at DESC, seq DESC LIMIT 1')[0];
   }
 
   #select(conditions: Conditions, rest = ''): Run[] {

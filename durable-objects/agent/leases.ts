@@ -1,73 +1,11 @@
-import { type Ended, end } from '../../core/asks.ts';
-import { admits, REASONS } from '../../core/gate.ts';
-import { asksTaken, conversationOfAsk, type Hold, lastAsk, leaseOf, type Run } from '../../core/runs.ts';
-import { addNames } from '../../platform/d1/identities.ts';
-import type { Briefing } from '../../platform/object-apis.ts';
-import { judgeAgain } from '../../platform/verdicts.ts';
+import { type Hold, leaseOf, type Run } from '../../core/runs.ts';
 import { type Lease, sameLease } from '../../protocol/harness.ts';
 import { LIMITS } from '../../protocol/limits.ts';
-import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
-import type { MessageView } from '../../protocol/views.ts';
 import { close } from '../shared/sockets.ts';
-import { epochOf } from './commands.ts';
-import { conclude, finish, finishSettled } from './endings.ts';
-import { type Harness, tell } from './harnesses.ts';
+import { conclude } from './endings.ts';
+import { tell } from './harnesses.ts';
 import { type Parts, secondsFromNow } from './parts.ts';
 import { openRequestOf, settleRequest } from './permissions.ts';
-
-// A verdict this young is as good as a new one, and saves the asker a round trip.
-const FRESH_VERDICT_MS = 250;
-
-/** The asks that can no longer be put to the agent: things may have changed while they waited. */
-async function lapsedAsks({ env }: Parts, run: Run, briefing: Outcome<Briefing>, { gate }: Harness): Promise<Ended[]> {
-  const isFresh = run.items.every(({ ask }) => Date.now() - ask.askedAt < FRESH_VERDICT_MS);
-  const judged = isFresh
-    ? run.items.map(({ ask, clearance }) => ({ ask, verdict: { clearance } }))
-    : await judgeAgain(env, asksTaken(run));
-  return judged.flatMap(({ ask, verdict }) => {
-    if (isRefusal(briefing)) return end(ask, run.id, 'refused', REASONS.notInChannel);
-    if (!briefing.messages.has(ask.eventId)) return end(ask, run.id, 'cancelled', REASONS.deleted);
-    if ('reason' in verdict) return end(ask, run.id, 'refused', verdict.reason);
-    return admits(gate, verdict.clearance) ? [] : end(ask, run.id, 'refused', REASONS.narrowed);
-  });
-}
-
-/** Leases a run to a harness, unless it turns out that some of its asks are over. */
-export async function offer(parts: Parts, run: Run, harness: Harness): Promise<void> {
-  const { env, objects, inbox } = parts;
-  const last = lastAsk(run);
-  const lease = { run_id: run.id, number: run.attempt + 1 };
-  const { briefing, ...settled } = await objects.channel(last.channelId, (channel) =>
-    channel.openLease(lease, asksTaken(run)),
-  );
-  const lapsed = settled.ended.size > 0 ? [] : await lapsedAsks(parts, run, briefing, harness);
-  if (isRefusal(briefing) || settled.ended.size + lapsed.length > 0) {
-    await objects.channel(last.channelId, (channel) => channel.closeLease(run.id, []));
-    if (finishSettled(parts, run, settled)) finish(parts, run, lapsed);
-    return;
-  }
-  await addNames(env, briefing.context);
-  const hold = {
-    instance: harness.instance,
-    expiresAt: secondsFromNow(LIMITS.offerSeconds),
-    isConfirmed: false,
-    isOrphaned: false,
-    steers: 0,
-  };
-  inbox.save({ ...run, attempt: lease.number, setback: undefined, hold });
-  tell(harness.socket, {
-    type: 'offer',
-    lease,
-    channel: { id: last.channelId, name: briefing.channelName },
-    conversation: conversationOfAsk(last),
-    epoch: epochOf(parts, last),
-    requests: asksTaken(run).map(({ eventId, asker }) => ({
-      message: briefing.messages.get(eventId) as MessageView,
-      asker,
-    })),
-    context: briefing.context,
-  });
-}
 
 export function renew({ inbox, harnesses }: Parts, socket: WebSocket, holding: Lease[]): void {
   for (const lease of holding) {

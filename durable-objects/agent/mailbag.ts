@@ -1,5 +1,4 @@
-import type { Ended } from '../../core/asks.ts';
-import type { Notice } from '../../platform/object-apis.ts';
+import type { Ended, Notice } from '../../core/asks.ts';
 
 export const MAILBAG_SCHEMA =
   'CREATE TABLE mailbag (position INTEGER PRIMARY KEY, channel_id TEXT NOT NULL, letter TEXT NOT NULL);';

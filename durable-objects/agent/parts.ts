@@ -2,7 +2,9 @@ import type { Env } from '../../platform/env.ts';
 import type { Objects } from '../../platform/objects.ts';
 import type { Harnesses } from './harnesses.ts';
 import type { Inbox } from './inbox.ts';
+import type { Ledger } from './ledger.ts';
 import type { Mailbag } from './mailbag.ts';
+import type { SentMail } from './sent-mail.ts';
 
 /**
  * What an agent's modules work with. They await other stores, so the object runs them one at a time.
@@ -14,6 +16,8 @@ export interface Parts {
   kv: SyncKvStorage;
   objects: Objects;
   inbox: Inbox;
+  ledger: Ledger;
+  sentMail: SentMail;
   mailbag: Mailbag;
   harnesses: Harnesses;
 }

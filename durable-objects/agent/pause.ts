@@ -1,6 +1,7 @@
-import type { Standing } from '../../core/runs.ts';
+import type { Standing } from '../../core/statuses.ts';
 import type { TurnReport } from '../../protocol/harness.ts';
 import { type Parts, secondsFromNow } from './parts.ts';
+import { isOnline } from './presence.ts';
 
 const PAUSE_KEY = 'pause';
 const UNKNOWN_PAUSE_SECONDS = 900;
@@ -13,10 +14,9 @@ export function beginPause({ kv, harnesses }: Parts, { seconds = UNKNOWN_PAUSE_S
 }
 
 /** Another harness may well have another provider, so a pause holds only for the one that reported it. */
-export function standingOf({ kv, harnesses }: Parts): Standing {
+export function standingOf(parts: Parts): Standing {
+  const { kv, harnesses } = parts;
   const pause = kv.get<Pause>(PAUSE_KEY);
-  const isOnline = harnesses.ready().length > 0;
-  return pause && isOnline && pause.until > Date.now() && pause.instance === harnesses.workerInstance
-    ? { isOnline, pause }
-    : { isOnline };
+  const isPaused = pause && harnesses.worker && pause.until > Date.now() && pause.instance === harnesses.workerInstance;
+  return isPaused ? { isOnline: true, pause } : { isOnline: isOnline(parts) };
 }

@@ -1,6 +1,6 @@
 import { approvalToken, outcomeLine, requestLine, runOfApproval } from '../../core/approvals.ts';
+import type { Notice } from '../../core/asks.ts';
 import { type Hold, lastAsk, leaseOf, type PermissionRequest, type Run } from '../../core/runs.ts';
-import type { Notice } from '../../platform/object-apis.ts';
 import { Address } from '../../protocol/addresses.ts';
 import type { Decision, PermissionFrame } from '../../protocol/harness.ts';
 import { dmId } from '../../protocol/keys.ts';

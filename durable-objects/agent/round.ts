@@ -1,14 +1,20 @@
-import { end } from '../../core/asks.ts';
 import { REASONS } from '../../core/gate.ts';
-import { type Item, lastAsk, type Run } from '../../core/runs.ts';
-import { chargeRun } from '../../platform/d1/runs.ts';
+import { conversationOfAsk, lastAsk, type Run } from '../../core/runs.ts';
+import { isBusy } from '../../core/stacks.ts';
 import { logFault } from '../../platform/log.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { announce, post, reportRival } from './announcements.ts';
-import { close, conclude, finish } from './endings.ts';
-import { deadlineOf, expire, offer, orphan } from './leases.ts';
+import { charge } from './budgets.ts';
+import { giveUpOn } from './deadlines.ts';
+import { close, conclude } from './endings.ts';
+import { deadlineOf, expire, orphan } from './leases.ts';
+import { offer } from './offers.ts';
 import { DISABLED_KEY, type Parts } from './parts.ts';
 import { standingOf } from './pause.ts';
+import { announceAttachment, presentUntil } from './presence.ts';
+import { postMail } from './sending.ts';
+import type { SentRecord } from './sent-mail.ts';
+import { restack } from './stacks.ts';
 
 const STANDING_KEY = 'standing';
 // A long backlog is dealt with over several rounds, so that new asks and answers get in between.
@@ -34,35 +40,32 @@ export class Round {
   /** Gives the time by which another round is needed, if one is. */
   async run(): Promise<number | undefined> {
     const parts = this.#parts;
-    const { inbox, mailbag, kv } = parts;
+    const { inbox, sentMail, mailbag, kv } = parts;
     // Where no close was seen the relay was restarted, and a harness needs longer to notice that.
     orphan(parts, 2 * LIMITS.leaseGraceSeconds);
     const overdue = inbox.inPhase('held').filter((run) => deadlineOf(run) <= Date.now());
     await this.#each(overdue, (run) => expire(parts, run));
-    await this.#each(inbox.inPhase('new', STEPS_PER_ROUND), (run) => this.#charge(run));
+    await this.#eachSent(sentMail.unposted(STEPS_PER_ROUND), (record) => postMail(parts, record));
+    await this.#eachSent(sentMail.overdue(this.#beganAt, STEPS_PER_ROUND), (record) => giveUpOn(parts, record));
+    const uncharged = inbox.inPhase('new', STEPS_PER_ROUND);
+    await this.#each(uncharged, (run) => charge(parts, run));
     if (kv.get(DISABLED_KEY)) {
       const cancel = (run: Run): Promise<unknown> =>
         conclude(parts, run, { result: 'cancelled', reason: REASONS.disabled });
-      await this.#each([...inbox.inPhase('held'), ...inbox.inPhase('waiting', STEPS_PER_ROUND)], cancel);
+      await this.#each([...inbox.open(STEPS_PER_ROUND), ...inbox.inPhase('stopped', STEPS_PER_ROUND)], cancel);
     }
-    await this.#fillSlots();
+    await this.#fillSlots(uncharged.map(({ id }) => id));
     await this.#each(inbox.inPhase('closing', STEPS_PER_ROUND), (run) => close(parts, run));
     await this.#announce();
     await this.#repeat(() => {
       const posting = mailbag.first(this.#failing);
       return posting && [posting.channelId, () => post(parts, posting)];
     });
+    await this.#try('', () => announceAttachment(parts));
     return this.#nextDue();
   }
 
-  async #charge(run: Run): Promise<void> {
-    const { ask } = run.items.find((item) => item.ask.id === run.id) as Item;
-    const charged = await chargeRun(this.#parts.env, ask);
-    if (charged === 'charged') this.#parts.inbox.save({ ...run, isCharged: true });
-    else finish(this.#parts, run, [end(ask, null, 'refused', REASONS[charged])]);
-  }
-
-  async #fillSlots(): Promise<void> {
+  async #fillSlots(justCharged: string[]): Promise<void> {
     const parts = this.#parts;
     const { inbox, harnesses } = parts;
     const [rival] = harnesses.elect(inbox.inPhase('held', 1).length > 0);
@@ -70,10 +73,29 @@ export class Round {
     this.#pausedUntil = standingOf(parts).pause?.until;
     await this.#repeat(() => {
       const { worker } = harnesses;
-      if (!worker || this.#pausedUntil || inbox.inPhase('held').length >= worker.slots) return undefined;
-      const run = inbox.next(Date.now(), this.#failing);
-      return run && [lastAsk(run).channelId, () => offer(parts, run, worker)];
+      const run = this.#nextToOffer(this.#pausedUntil ? 0 : (worker?.slots ?? 0));
+      return worker && run && [lastAsk(run).channelId, () => offer(parts, run, worker, justCharged.includes(run.id))];
     });
+  }
+
+  /** The top of a stack whose slot is free, or else the oldest run that is due, for an empty slot. */
+  #nextToOffer(slots: number): Run | undefined {
+    const stacks = restack(this.#parts);
+    const running = stacks.flat().flatMap((run) => (run.hold ? conversationOfAsk(lastAsk(run)) : []));
+    if (running.length >= slots) return undefined;
+    const isReady = (run: Run): boolean =>
+      run.isCharged &&
+      !this.#failing.includes(lastAsk(run).channelId) &&
+      !running.includes(conversationOfAsk(lastAsk(run)));
+    const tops = stacks.filter((stack) => !isBusy(stack)).map((stack) => stack.at(-1) as Run);
+    return (
+      tops.find(isReady) ??
+      this.#parts.inbox.next(
+        Date.now(),
+        this.#failing,
+        stacks.flat().map(({ id }) => id),
+      )
+    );
   }
 
   async #announce(): Promise<void> {
@@ -92,13 +114,16 @@ export class Round {
   }
 
   #nextDue(): number | undefined {
-    const { inbox } = this.#parts;
+    const { inbox, sentMail } = this.#parts;
     const now = Date.now();
     const isBehind = this.#isCutShort || inbox.inPhase('new', 1).length + inbox.inPhase('closing', 1).length > 0;
     const times = [
       ...inbox.inPhase('held').map(deadlineOf),
       inbox.nextRetryAt(this.#beganAt),
+      sentMail.nextDeadline(this.#beganAt),
       this.#pausedUntil,
+      // Its askers are then told that it is offline.
+      inbox.inPhase('waiting', 1).length > 0 ? presentUntil(this.#parts) : undefined,
       isBehind ? now : undefined,
     ].filter((time) => time !== undefined);
     // What failed is tried again after a backoff, and not as soon as it is due.
@@ -109,6 +134,11 @@ export class Round {
   async #each(runs: Run[], work: (run: Run) => Promise<unknown>): Promise<void> {
     this.#isCutShort ||= runs.length >= STEPS_PER_ROUND;
     for (const run of runs) await this.#try(lastAsk(run).channelId, () => work(run));
+  }
+
+  async #eachSent(records: SentRecord[], work: (record: SentRecord) => Promise<unknown>): Promise<void> {
+    this.#isCutShort ||= records.length >= STEPS_PER_ROUND;
+    for (const record of records) await this.#try(record.sent.channel_id, () => work(record));
   }
 
   async #repeat(next: () => [channelId: string, work: () => Promise<unknown>] | undefined): Promise<void> {

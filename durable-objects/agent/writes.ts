@@ -1,11 +1,24 @@
-import { asksTaken, causeOf, conversationOfAsk, lastAsk, leaseOf, type Run } from '../../core/runs.ts';
+import {
+  answerersOf,
+  asksTaken,
+  causeOf,
+  conversationOfAsk,
+  firstAsk,
+  lastAsk,
+  leaseOf,
+  type Run,
+} from '../../core/runs.ts';
+import { isAnswerDue } from '../../core/waiting.ts';
 import type { AgentWrite, Published, Submission } from '../../platform/object-apis.ts';
-import type { Objects } from '../../platform/objects.ts';
-import { conversationOf, LEASE_LOST, sameLease } from '../../protocol/harness.ts';
-import { isMessageKind } from '../../protocol/kinds.ts';
+import { isInConversation, LEASE_LOST, sameLease } from '../../protocol/harness.ts';
+import { isMessageKind, Kind } from '../../protocol/kinds.ts';
 import { claimedThread } from '../../protocol/message-events.ts';
 import { isRefusal, type Outcome, refuse } from '../../protocol/refusal.ts';
-import type { Receipt } from '../../protocol/views.ts';
+import type { Cause, Receipt } from '../../protocol/views.ts';
+import { conclude } from './endings.ts';
+import { openRunOf } from './items.ts';
+import type { Parts } from './parts.ts';
+import { activeRun, longestChainOf } from './stacks.ts';
 
 const NOT_AN_ANSWER = refuse('invalid_input', "a run's answer must be a message in the asking thread", 'Reply there');
 
@@ -15,52 +28,59 @@ export function isPostIn(run: Run, { event, log }: AgentWrite): boolean {
   return (
     log === ask.channelId &&
     isMessageKind(event.kind) &&
-    conversationOf(log, root ?? event.id) === conversationOfAsk(ask)
+    isInConversation(conversationOfAsk(ask), log, root ?? event.id)
   );
 }
 
 /** A write that names no lease could be for any turn, so it counts against the longest chain unless its place tells. */
 export function runBehind(write: AgentWrite, held: Run[]): Run | undefined {
   if (write.binding) return held.find((run) => sameLease(write.binding?.lease, leaseOf(run)));
-  const longestFirst = held.toSorted((one, other) => causeOf(other).path.length - causeOf(one).path.length);
-  return held.find((run) => isPostIn(run, write)) ?? longestFirst[0];
+  return held.find((run) => isPostIn(run, write)) ?? longestChainOf(held);
+}
+
+/**
+ * An agent without a harness writes for the open item that it replies to, or else for its active one.
+ * It may leave items open as it goes, so the furthest that the active one's chain has come is what counts.
+ */
+function causeWithoutLease(parts: Parts, { event }: AgentWrite): Cause | undefined {
+  const active = isMessageKind(event.kind) || event.kind === Kind.edit ? activeRun(parts) : undefined;
+  if (!active) return undefined;
+  const repliedTo = parts.ledger.item(claimedThread(event).parent ?? '')?.ask;
+  const { root } = repliedTo && openRunOf(parts, repliedTo.id) ? repliedTo.cause : firstAsk(active).cause;
+  const causes = [active, ...parts.inbox.ofRoot(root)].flatMap((run) => asksTaken(run).map(({ cause }) => cause));
+  return (
+    causes.filter((cause) => cause.root === root).sort((one, other) => other.path.length - one.path.length)[0] ??
+    repliedTo?.cause
+  );
 }
 
 /** The agent has no say in its cause: whatever it writes while it works on a run belongs to that run's chain. */
-function stamp(agent: string, write: AgentWrite, held: Run[]): Outcome<Submission> {
+function stamp(parts: Parts, write: AgentWrite, held: Run[]): Outcome<Submission> {
   const { event, log, vouched, binding } = write;
   const run = runBehind(write, held);
   const submission: Submission = {
     event,
     log,
     vouched,
-    writer: { pubkey: agent, type: 'agent' },
-    workingOn: run && causeOf(run),
+    writer: { pubkey: parts.pubkey, type: 'agent' },
+    workingOn: run ? causeOf(run) : causeWithoutLease(parts, write),
   };
   if (!binding) return submission;
   if (!run) return LEASE_LOST;
   if (binding.answers && !isPostIn(run, write)) return NOT_AN_ANSWER;
   if (log !== lastAsk(run).channelId) return submission;
-  return {
-    ...submission,
-    lease: binding.lease,
-    answers: binding.answers ? asksTaken(run, binding.steered ?? 0) : undefined,
-  };
+  const answers = binding.answers ? { asks: asksTaken(run, binding.steered ?? 0), runId: run.id } : undefined;
+  return { ...submission, lease: binding.lease, answers, spares: answers && answerersOf(run) };
 }
 
 /** Stamps an agent's writes and passes them to their logs. */
-export async function forwardWrites(
-  objects: Objects,
-  agent: string,
-  writes: AgentWrite[],
-  held: Run[],
-): Promise<Published> {
-  const stamped = writes.map((write) => stamp(agent, write, held));
+export async function forwardWrites(parts: Parts, writes: AgentWrite[], held: Run[]): Promise<Published> {
+  const stamped = writes.map((write) => stamp(parts, write, held));
   const submissions = stamped.filter((each): each is Submission => !isRefusal(each));
   const receipts = new Map<Submission | undefined, Outcome<Receipt>>();
   const wakes = await Promise.all(
     [...Map.groupBy(submissions, ({ log }) => log)].map(async ([log, batch]) => {
-      const published = await objects.log(log, (stub) => stub.publish(batch));
+      const published = await parts.objects.log(log, (stub) => stub.publish(batch));
       for (const [position, receipt] of published.receipts.entries()) receipts.set(batch[position], receipt);
       return published.wakes;
     }),
@@ -69,4 +89,23 @@ export async function forwardWrites(
     receipts: stamped.map((each) => (isRefusal(each) ? each : (receipts.get(each) as Outcome<Receipt>))),
     wakes: wakes.flat(),
   };
+}
+
+export const NOT_POSTED = refuse(
+  'not_posted',
+  'the turn is over, but its final text is no answer: the run waits for others, owes a result, or has answered by a tool',
+  'Nothing needs doing. The run keeps the text',
+);
+
+/** The run whose final text this is, if that must not be posted. */
+export function runWithholding({ inbox }: Parts, { binding }: AgentWrite): Run | undefined {
+  const run = binding?.answers ? inbox.heldUnder(binding.lease) : undefined;
+  return run && !isAnswerDue(run, binding?.steered ?? 0) ? run : undefined;
+}
+
+/** Ends the turn without posting its text. False if the answer has become due meanwhile. */
+export async function withhold(parts: Parts, write: AgentWrite): Promise<boolean> {
+  const run = runWithholding(parts, write);
+  if (run) await conclude(parts, run, { result: 'finished', text: write.event.content }, write.binding?.steered ?? 0);
+  return run !== undefined;
 }

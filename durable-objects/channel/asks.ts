@@ -1,10 +1,11 @@
-import type { Ask, Ended } from '../../core/asks.ts';
+import type { Ask, Ended, Notice } from '../../core/asks.ts';
+import { concernsSender } from '../../core/mail.ts';
 import { replyTarget } from '../../core/rules/message.ts';
 import { conversationOfAsk } from '../../core/runs.ts';
-import type { Briefing, Notice, Settled, ShownStatus } from '../../platform/object-apis.ts';
+import type { Briefing, Settled, ShownStatus } from '../../platform/object-apis.ts';
 import { Address } from '../../protocol/addresses.ts';
 import { draftAgentLine, type Ending } from '../../protocol/agent-lines.ts';
-import { conversationOf } from '../../protocol/harness.ts';
+import { isInConversation } from '../../protocol/harness.ts';
 import { isDmId } from '../../protocol/keys.ts';
 import type { Room } from './room.ts';
 
@@ -40,30 +41,45 @@ export class Asks {
     const messages = new Map(
       asks.flatMap(({ eventId }) => timeline.message(eventId) ?? []).map((each) => [each.event_id, each]),
     );
-    const { channelId, threadId } = asks.at(-1) as Ask;
-    const context = timeline.latestOf(isDmId(channelId) ? undefined : threadId);
+    const last = asks.at(-1) as Ask;
+    const context = timeline.latestOf(conversationOfAsk(last) === last.channelId ? undefined : last.threadId);
+    const isRequest = (id: string): boolean =>
+      asks.some(({ eventId, returned }) => (returned?.itemId ?? eventId) === id);
     return {
       channelName: roster.state?.name ?? '',
       messages,
-      context: context.filter(({ event_id }) => !messages.has(event_id)),
+      context: context.filter(({ event_id, mail }) => !isRequest(event_id) && mail?.trusted !== false),
     };
   }
 
   // The methods below write, so they run inside one of the journal's commits.
 
-  end({ ask, ending }: Ended): void {
-    if (this.endingOf(ask.id)) return;
+  /** Gives the number of the wake that tells the sender, if the ask is mail and its ending is news. */
+  end(ended: Ended): number | undefined {
+    const { ask, ending, keepsLease } = ended;
+    if (this.endingOf(ask.id)) return undefined;
+    const { leases, wakes, journal, log } = this.#room;
     this.#sql.exec('INSERT INTO endings VALUES (?, ?)', ask.id, JSON.stringify(ending));
-    if (ending.run_id === ask.id) this.#room.leases.close(ask.id);
+    if (ending.run_id === ask.id && !keepsLease) leases.close(ask.id);
     const needs = ending.outcome === 'failed' || ending.outcome === 'refused' ? ask.asker.pubkey : undefined;
-    const address = Address.askLine(ask.eventId, ask.agent.pubkey);
+    if (ask.returned) {
+      // The message at its place has a line of its own.
+      const line = { type: 'notice', agent: ask.agent.pubkey, text: ending.text } as const;
+      if (needs && ending.run_id === ask.id) this.post({ address: Address.notice(ask.id), line, under: ask, needs });
+      return undefined;
+    }
+    const [address, head] = [Address.askLine(ask.eventId, ask.agent.pubkey), log.head];
     this.#write(
       { address, line: { type: 'ask_ended', ...ending }, under: ask, needs },
       !this.#isAnsweredInSight(ask, ending),
     );
+    if (!concernsSender(ended)) return undefined;
+    if (log.head === head) journal.alarm.ringBy(Date.now());
+    return wakes.addEnding(ended);
   }
 
-  show({ runId, asks, status: { state, text, isListed } }: ShownStatus): void {
+  show({ runId, asks: all, status: { state, text, isListed } }: ShownStatus): void {
+    const asks = all.filter(({ returned }) => !returned);
     for (const ask of asks.filter(({ id }) => !this.endingOf(id))) {
       const { eventId, agent } = ask;
       const line = {
@@ -87,9 +103,7 @@ export class Asks {
   /** Such an answer speaks for itself, so its line is for clients to read and not for a thread to show. */
   #isAnsweredInSight(ask: Ask, { answer_event_id }: Ending): boolean {
     const root = answer_event_id && this.#room.log.placeOf(answer_event_id)?.root;
-    return (
-      answer_event_id !== null && conversationOf(ask.channelId, root || answer_event_id) === conversationOfAsk(ask)
-    );
+    return answer_event_id !== null && isInConversation(conversationOfAsk(ask), ask.channelId, root || answer_event_id);
   }
 
   #write({ address, line, under: ask, needs }: Notice, isListed: boolean): void {

@@ -1,6 +1,6 @@
 import { DurableObject } from 'cloudflare:workers';
 import { canRead } from '../../core/admission.ts';
-import type { Ask, Ended } from '../../core/asks.ts';
+import type { Ask, Ended, Notice } from '../../core/asks.ts';
 import { refuseBeforeCreation } from '../../core/rulebook.ts';
 import { replyTarget } from '../../core/rules/message.ts';
 import { conversationOfAsk } from '../../core/runs.ts';
@@ -9,7 +9,6 @@ import type { Env } from '../../platform/env.ts';
 import type {
   Briefing,
   ChannelApi,
-  Notice,
   Published,
   Settled,
   ShownStatus,
@@ -135,14 +134,25 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
     return room.asks.settled(asks);
   }
 
-  message(reader: string, eventId: string): Outcome<MessageView> {
-    return this.#readAs(reader, ({ timeline }) => timeline.message(eventId) ?? unknownMessage(eventId));
+  messages(reader: string, eventIds: string[]): MessageView[] {
+    const found = this.#readAs(reader, ({ timeline }) => eventIds.flatMap((id) => timeline.message(id) ?? []));
+    return isRefusal(found) ? [] : found;
   }
 
-  endAsks(ended: Ended[]): Promise<void> {
+  meetingPlace(agents: string[], eventId?: string): { replyTo?: ReplyTarget } | undefined {
+    const room = this.#room;
+    const { archived_at, deleted } = room?.roster.state ?? {};
+    if (!room || archived_at !== null || deleted || !agents.every((agent) => canRead(room.roster, agent)))
+      return undefined;
+    const place = eventId && room.log.placeOf(eventId);
+    return place ? { replyTo: replyTarget(eventId, place) } : {};
+  }
+
+  endAsks(ended: Ended[]): Promise<Settled> {
     const { journal, asks } = this.#open();
     return journal.commit(() => {
       for (const each of ended) asks.end(each);
+      return asks.settled(ended.map(({ ask }) => ask));
     });
   }
 

@@ -9,7 +9,7 @@ import { Kind } from '../../protocol/kinds.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import type { Cause, Receipt } from '../../protocol/views.ts';
 import { annotationsOf, type EventRow, receiptOf } from '../log/event-log.ts';
-import { addresseesOf } from './addressees.ts';
+import { addresseesOf, chainCommandOf } from './addressees.ts';
 import type { Room } from './room.ts';
 
 const ABOUT_THE_CHANNEL = new Set<number>([
@@ -61,7 +61,7 @@ class Intake {
   }
 
   #store(submission: Submission, change: Change): Receipt {
-    const { event, writer, lease, answers } = submission;
+    const { event, writer, answers } = submission;
     const { id, log, roster, records, asks } = this.#room;
     const cause = this.#stampedCause(submission, change);
     const pos = log.append(event, { ...annotationsOf(writer.pubkey, event, change), cause });
@@ -69,12 +69,15 @@ class Intake {
     if (change.state?.deleted) log.eraseHistory();
     records.writeLines(writer.pubkey, change.lines);
     this.#wake(submission, change, pos, cause ?? personsCause(event.id, writer.pubkey));
-    if (answers && lease) for (const ended of answered(answers, lease.run_id, event.id)) asks.end(ended);
+    for (const ended of answers ? answered(answers.asks, answers.runId, event.id) : []) {
+      const wake = asks.end({ ...ended, keepsLease: answers?.keepsLease });
+      if (wake !== undefined) this.woken.push(wake);
+    }
     return receiptOf({ ...event, ...change.message, pos }, id, false);
   }
 
-  #stampedCause({ event, writer, workingOn }: Submission, change: Change): Cause | undefined {
-    if (writer.type !== 'agent') return undefined;
+  #stampedCause({ event, writer, workingOn, mail }: Submission, change: Change): Cause | undefined {
+    if (mail || writer.type !== 'agent') return mail?.cause;
     const earlierId = change.message ? change.message.parent : change.mentions?.messageId;
     const earlier = earlierId ? this.#room.log.byId(earlierId) : undefined;
     const repliedTo = earlier && earlier.kind !== Kind.systemLine ? causeOf(earlier) : undefined;
@@ -82,12 +85,26 @@ class Intake {
   }
 
   #wake(submission: Submission, change: Change, seq: number, cause: Cause): void {
+    const chain = chainCommandOf(this.#room, submission, change);
+    if (chain) {
+      this.#room.wakes.add({ seq, chain });
+      this.woken.push(seq);
+      return;
+    }
     const addressees = addresseesOf(this.#room, submission, change);
     if (!change.mentions || addressees.asked.length + addressees.overhearing.length === 0) return;
     const { messageId: eventId } = change.mentions;
-    const { writer, event } = submission;
+    const { writer, event, mail } = submission;
     const place = { seq, askedAt: Date.now(), eventId, threadId: this.#room.log.placeOf(eventId)?.root ?? eventId };
-    this.#room.wakes.add({ ...place, ...addressees, size: event.content.length, asker: writer.pubkey, cause });
+    const asMail = mail && { mail: mail.mail, conversation: place.threadId };
+    this.#room.wakes.add({
+      ...place,
+      ...addressees,
+      ...asMail,
+      size: event.content.length,
+      asker: writer.pubkey,
+      cause,
+    });
     this.woken.push(seq);
   }
 }

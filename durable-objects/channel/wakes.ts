@@ -1,7 +1,8 @@
 import { canRead, type Membership } from '../../core/admission.ts';
+import type { Ended } from '../../core/asks.ts';
 import type { WakeMessage } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
-import type { Wake } from '../../platform/object-apis.ts';
+import type { ChainCommand, MessageWake, Wake } from '../../platform/object-apis.ts';
 import { isDmId } from '../../protocol/keys.ts';
 import type { EventLog } from '../log/event-log.ts';
 
@@ -12,7 +13,9 @@ const QUEUE_BATCH = 100;
 
 const PEOPLE_KEY = 'people';
 
-export type PendingWake = Omit<Wake, 'channelId' | 'targets'> & { asked: string[]; overhearing: string[] };
+export type PendingMessage = Omit<MessageWake, 'channelId' | 'targets'> & { asked: string[]; overhearing: string[] };
+
+type PendingWake = PendingMessage | ({ seq: number } & ({ ended: Ended } | { chain: ChainCommand }));
 
 /** Wakes that have not been handed over yet. The Queue loses messages, so each stays here until it has been. */
 export class Wakes {
@@ -39,6 +42,14 @@ export class Wakes {
     this.#sql.exec('INSERT INTO wakes VALUES (?, ?)', pending.seq, JSON.stringify(pending));
   }
 
+  /** A deleted channel writes no line for an ending, and then the wake goes past the head of the log. */
+  addEnding(ended: Ended): number {
+    const { last } = this.#sql.exec<{ last: number }>('SELECT coalesce(max(seq), 0) AS last FROM wakes').one();
+    const seq = Math.max(this.#log.head, last + 1);
+    this.add({ seq, ended });
+    return seq;
+  }
+
   remove(seq: number, people: string[]): void {
     this.#sql.exec('DELETE FROM wakes WHERE seq = ?', seq);
     const known = this.knownPeople;
@@ -51,7 +62,9 @@ export class Wakes {
   find(seq: number): Wake | undefined {
     const [row] = this.#sql.exec<{ wake: string }>('SELECT wake FROM wakes WHERE seq = ?', seq);
     if (!row) return undefined;
-    const { asked, overhearing, ...pending } = JSON.parse(row.wake) as PendingWake;
+    const stored = JSON.parse(row.wake) as PendingWake;
+    if (!('asked' in stored)) return { ...stored, channelId: this.#channel.id };
+    const { asked, overhearing, ...pending } = stored;
     const targets = [...asked, ...overhearing].map((pubkey) => ({
       pubkey,
       canRead: canRead(this.#channel, pubkey),

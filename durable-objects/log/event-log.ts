@@ -146,6 +146,13 @@ export class EventLog implements Holdings {
     return this.#count(`${conditions}`, ...conditions.values);
   }
 
+  allUnder(addressPrefix: string): EventRow[] {
+    const conditions = under(addressPrefix);
+    return this.#storage.sql
+      .exec<EventRow>(`SELECT * FROM events WHERE ${conditions} ORDER BY +pos`, ...conditions.values)
+      .toArray();
+  }
+
   countOfKind(kind: number): number {
     return this.#count(`kind = ? AND kind != ${Kind.message}`, kind);
   }

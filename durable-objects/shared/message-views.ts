@@ -2,6 +2,7 @@ import { agentLineOf, endingOf, standingOf } from '../../protocol/agent-lines.ts
 import { attachmentsOf } from '../../protocol/attachments.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
+import { envelopeOf } from '../../protocol/mail.ts';
 import { currentMentions, emojiKey, VOTES } from '../../protocol/message-events.ts';
 import type { MessageView, ReactionView } from '../../protocol/views.ts';
 import type { StoredRow } from './event-table.ts';
@@ -74,6 +75,8 @@ function viewOf(row: MessageRow, locate: Locate): MessageView {
   };
   if (line?.type === 'ask_ended') message.ending = endingOf(event);
   if (line?.type === 'approval_request') message.approval_token = line.approval_token;
+  const mail = event.pubkey === row.actor ? undefined : envelopeOf(event);
+  if (mail) message.mail = mail;
   if (edit) message.edited_at = edit.created_at;
   if (attachments.length > 0) message.attachments = attachments;
   return message;

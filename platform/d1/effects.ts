@@ -1,17 +1,34 @@
 import { inArray } from 'drizzle-orm';
-import type { Ended } from '../../core/asks.ts';
-import { nowSeconds } from '../../protocol/event.ts';
+import type { Ask, Ended } from '../../core/asks.ts';
+import type { ChainDecision } from '../../protocol/budgets.ts';
+import { type NostrEvent, nowSeconds } from '../../protocol/event.ts';
 import type { Revocation } from '../../protocol/relay-events.ts';
 import type { Env } from '../env.ts';
 import { amongList, withDatabase } from './database.ts';
 import { effects } from './schema.ts';
 
 export type Effect =
-  { type: 'endings'; channelId: string; ended: Ended[] } | { type: 'revocation'; revocation: Revocation };
+  | { type: 'endings'; channelId: string; ended: Ended[] }
+  | { type: 'revocation'; revocation: Revocation }
+  | { type: 'task'; taskId: string; result?: NostrEvent; isQuiet?: boolean }
+  | { type: 'chain'; root: string; decision: ChainDecision; stop: number; firstHeld?: Ask; by: string }
+  | { type: 'notices'; asks: Ask[] };
 
 export interface PendingEffect {
   id: string;
   effect: Effect;
+}
+
+export async function addEffect(env: Env, { id, effect }: PendingEffect): Promise<void> {
+  await withDatabase(env, (db) =>
+    db.insert(effects).values({ id, effect, tried_at: nowSeconds() }).onConflictDoNothing(),
+  );
+}
+
+/** Those that are still pending, in the order of `ids`. */
+export async function findEffects(env: Env, ids: string[]): Promise<PendingEffect[]> {
+  const rows = await withDatabase(env, (db) => db.select().from(effects).where(amongList(effects.id, ids)));
+  return rows.sort((one, other) => ids.indexOf(one.id) - ids.indexOf(other.id));
 }
 
 export async function forgetEffects(env: Env, ids: string[]): Promise<void> {

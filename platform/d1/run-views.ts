@@ -16,7 +16,7 @@ export interface StoredRun {
 }
 
 async function selectRuns(env: Env, reader: string, condition: SQL | undefined, limit: number): Promise<StoredRun[]> {
-  const { cause_root: _root, starter: _starter, ...columns } = getTableColumns(runs);
+  const { cause_root: _root, starter: _starter, turns: _turns, ...columns } = getTableColumns(runs);
   const rows = await withDatabase(env, (db) =>
     db
       .select({ ...columns, agent_name: identities.name, owner: identities.owner })

@@ -1,13 +1,12 @@
-import { and, eq, gt, inArray, type SQL, sql } from 'drizzle-orm';
+import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import { type Ask, type Ended, STATUS_AFTER } from '../../core/asks.ts';
 import { starterOf } from '../../core/causes.ts';
-import { asksTaken, type Closing, type Run, type Status } from '../../core/runs.ts';
+import { asksTaken, type Closing, type Run } from '../../core/runs.ts';
+import type { Status } from '../../core/statuses.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
 import { nowSeconds } from '../../protocol/event.ts';
-import { LIMITS } from '../../protocol/limits.ts';
 import type { RunStatus } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
-import { settingsOf } from '../settings.ts';
 import { type Database, insertWhere, withDatabase } from './database.ts';
 import type { Effect } from './effects.ts';
 import { effects, runs } from './schema.ts';
@@ -17,12 +16,13 @@ import { effects, runs } from './schema.ts';
 const isOpen = (runId: string): SQL | undefined =>
   and(eq(runs.id, runId), inArray(runs.status, ['queued', 'running', 'waiting']));
 
-function columnsOf(asks: Ask[]) {
+function columnsOf(all: Ask[]) {
+  const asks = all.filter(({ returned }, position) => !returned || position === 0);
   const { asker, eventId, threadId, cause } = asks.at(-1) as Ask;
   return { asks, asker: asker.pubkey, ask_event_id: eventId, root_event_id: threadId, cause };
 }
 
-function insertRun(db: Database, ask: Ask, condition: SQL) {
+export function insertRun(db: Database, ask: Ask, condition: SQL) {
   const row = {
     ...columnsOf([ask]),
     id: ask.id,
@@ -34,27 +34,10 @@ function insertRun(db: Database, ask: Ask, condition: SQL) {
     cause_root: ask.cause.root,
     starter: starterOf(ask.cause),
     attempts: 0,
+    turns: 1,
     created_at: nowSeconds(),
   };
   return insertWhere(db, runs, row, condition);
-}
-
-/** Records a run and charges it to its root in one statement, so that concurrent asks cannot pass a limit together. */
-export async function chargeRun(env: Env, ask: Ask): Promise<'charged' | 'rootSpent' | 'hourSpent'> {
-  const starter = settingsOf(env).rates ? starterOf(ask.cause) : undefined;
-  const [, [run], [ofRoot]] = await withDatabase(env, (db) => {
-    const isOfRoot = eq(runs.cause_root, ask.cause.root);
-    const withinRoot = sql`${db.$count(runs, isOfRoot)} < ${LIMITS.runsPerRoot}`;
-    const isOfHour = and(eq(runs.starter, starter ?? ''), gt(runs.created_at, nowSeconds() - 3600));
-    const withinHour = sql`${db.$count(runs, isOfHour)} < ${LIMITS.selfStartedRunsPerHour}`;
-    return db.batch([
-      insertRun(db, ask, starter ? sql`${withinRoot} and ${withinHour}` : withinRoot),
-      db.select({ id: runs.id }).from(runs).where(eq(runs.id, ask.id)),
-      db.select({ count: sql<number>`count(*)` }).from(runs).where(isOfRoot),
-    ]);
-  });
-  if (run) return 'charged';
-  return (ofRoot?.count ?? 0) >= LIMITS.runsPerRoot ? 'rootSpent' : 'hourSpent';
 }
 
 const STATUS_WHILE: Record<Status['state'], RunStatus> = { queued: 'queued', working: 'running', waiting: 'waiting' };

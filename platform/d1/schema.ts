@@ -2,7 +2,9 @@ import { sql } from 'drizzle-orm';
 import { index, integer, primaryKey, sqliteTable, text } from 'drizzle-orm/sqlite-core';
 import type { Ask } from '../../core/asks.ts';
 import type { ChannelState } from '../../core/channel-state.ts';
+import type { Task } from '../../core/tasks.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
+import type { ChainState } from '../../protocol/budgets.ts';
 import type { Role } from '../../protocol/channel-events.ts';
 import type { AgentSettings, Identity, Scope } from '../../protocol/identity.ts';
 import type { Step, Usage } from '../../protocol/steps.ts';
@@ -65,7 +67,7 @@ export const files = sqliteTable(
   {
     sha256: text().notNull(),
     uploader: text().notNull(),
-    /** Its key in R2. */
+    /** Its name in the store that keeps its bytes. */
     object: text().notNull(),
     name: text(),
     type: text().notNull(),
@@ -74,6 +76,9 @@ export const files = sqliteTable(
   },
   (table) => [primaryKey({ columns: [table.sha256, table.uploader] })],
 );
+
+/** The bytes of uploads, on a relay without R2. */
+export const smallFiles = sqliteTable('small_files', { object: text().primaryKey(), base64: text().notNull() });
 
 /** NIP-98 signatures that have been used, until they would be stale anyway. */
 export const spentSignatures = sqliteTable('spent_signatures', {
@@ -134,6 +139,8 @@ export const runs = sqliteTable(
     /** The agent that began the chain, if no person did. */
     starter: text(),
     attempts: integer().notNull().default(0),
+    /** How many have been charged to that root. */
+    turns: integer().notNull().default(1),
     result: text(),
     error_message: text(),
     created_at: integer().notNull(),
@@ -157,6 +164,52 @@ export const runSteps = sqliteTable(
     step: text({ mode: 'json' }).$type<Step>().notNull(),
   },
   (table) => [primaryKey({ columns: [table.run_id, table.attempt, table.number] })],
+);
+
+/** Only those that have stopped at a limit, or that a person has stopped. */
+export const chains = sqliteTable('chains', {
+  root: text().primaryKey(),
+  state: text().$type<ChainState>().notNull(),
+  stops: integer().notNull(),
+  /** Null until a person has let it go on. */
+  run_limit: integer(),
+  /** By its latest stop. */
+  first_held: text({ mode: 'json' }).$type<Ask>(),
+  /** The agents that it has held up, as keys. */
+  holders: text({ mode: 'json' }).$type<Record<string, 1>>().notNull(),
+});
+
+export const tasks = sqliteTable(
+  'tasks',
+  {
+    position: integer().primaryKey(),
+    id: text().notNull().unique(),
+    status: text().$type<Task['status']>().notNull(),
+    title: text().notNull(),
+    requester: text().notNull(),
+    assignee: text().notNull(),
+    assignee_identity: text({ mode: 'json' }).$type<Ask['agent']>().notNull(),
+    origin: text({ mode: 'json' }).$type<Task['origin']>().notNull(),
+    cause: text({ mode: 'json' }).$type<Cause>().notNull(),
+    lineage: text({ mode: 'json' }).$type<string[]>().notNull(),
+    chain: text({ mode: 'json' }).$type<string[]>().notNull(),
+    slot: text().notNull(),
+    replies: text({ mode: 'json' }).$type<string[]>().notNull(),
+    output_schema: text({ mode: 'json' }).$type<Record<string, unknown>>(),
+    channel_id: text().notNull(),
+    message_id: text().notNull(),
+    result_message_id: text(),
+    reason: text(),
+    ended_by: text(),
+    deadline_at: integer().notNull(),
+    created_at: integer().notNull(),
+    ended_at: integer(),
+  },
+  (table) => [
+    index('open_tasks_by_requester').on(table.requester).where(sql`status = 'open'`),
+    index('open_tasks_by_assignee').on(table.assignee).where(sql`status = 'open'`),
+    index('tasks_by_channel').on(table.channel_id, table.message_id),
+  ],
 );
 
 /** Work that a committed change still owes to the objects. */

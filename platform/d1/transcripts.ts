@@ -5,7 +5,7 @@ import type { Lease } from '../../protocol/harness.ts';
 import { type Page, pageOf, type TranscriptStep } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { amongList, withDatabase } from './database.ts';
-import { runSteps, runs } from './schema.ts';
+import { runSteps, runs, tasks } from './schema.ts';
 
 // A turn that was cancelled is still draining when its run ends.
 const LATE_SECONDS = 60;
@@ -67,7 +67,7 @@ export async function readTranscript(
   return pageOf(steps, limit, (last) => `${last.attempt}:${last.number}`);
 }
 
-/** Erases what runs keep of their answers: of the given messages, or else of all in the channel. */
+/** Erases what runs keep of their answers, and tasks of their texts: of the given messages, or else of all in the channel. */
 export async function eraseRunTexts(
   env: Env,
   channelId: string,
@@ -89,6 +89,19 @@ export async function eraseRunTexts(
     db.batch([
       db.delete(runSteps).where(inArray(runSteps.run_id, db.select({ id: runs.id }).from(runs).where(isErased))),
       db.update(runs).set({ result: null }).where(isErased),
+      db
+        .update(tasks)
+        .set({ title: '' })
+        .where(
+          and(
+            eq(tasks.channel_id, channelId),
+            messages &&
+              amongList(
+                tasks.message_id,
+                messages.map(({ id }) => id),
+              ),
+          ),
+        ),
     ]),
   );
 }

@@ -1,3 +1,4 @@
+import { BOUNDS, MAIL_KINDS, type MailRule } from '../../core/mail-kinds.ts';
 import { RULES } from '../../core/rulebook.ts';
 import { SETTINGS } from '../../harness/settings.ts';
 import { CATALOGUE, OPERATION_GROUPS } from '../../operations/catalogue.ts';
@@ -24,7 +25,7 @@ function fieldRow(name: string, field: FieldSchema, isRequired: boolean): string
 }
 
 function section(operation: Operation): string[] {
-  const { name, description, route, scope, peopleOnly, output } = operation;
+  const { name, description, route, scope, peopleOnly, agentsOnly, output } = operation;
   const list = bareListOf(operation);
   const { properties, required = [] } = inputSchemaOf(operation);
   const fields = Object.entries(properties).map(([field, schema]) => fieldRow(field, schema, required.includes(field)));
@@ -32,11 +33,16 @@ function section(operation: Operation): string[] {
     `- REST: ${code(`${route.method} /api${route.path}`)}${list ? `, which gives ${code(list)} as a bare array` : ''}`,
     isOfferedAs(operation, 'command') && `- CLI: ${code(`sprout ${commandOf(operation).join(' ')}`)}`,
     isOfferedAs(operation, 'tool') && `- MCP tool: ${code(name)}`,
-    `- Scope: ${scope ? code(scope) : 'none'}${peopleOnly ? '; people only' : ''}`,
+    `- Scope: ${scope ? code(scope) : 'none'}${peopleOnly ? '; people only' : ''}${agentsOnly ? '; agents only' : ''}`,
     `- Gives: ${Object.keys(output.shape).map(code).join(', ') || 'a value for each pubkey'}`,
   ];
   const inputs = fields.length > 0 ? table(['Input', 'Type', 'If absent', 'Meaning'], fields) : '';
   return [`### ${name}`, description, facts.filter(Boolean).join('\n'), inputs];
+}
+
+function kindRow([kind, { meaning, bound, isAwaited, response }]: [string, MailRule]): string[] {
+  const [wakes, limit] = bound ? ['yes', BOUNDS[bound]] : ['never, even if urgent', 'Shown with the next turn'];
+  return [code(kind), meaning, wakes, limit, isAwaited ? 'yes' : 'no', response ? code(response) : ''];
 }
 
 function scopeRows(): string[][] {
@@ -69,6 +75,15 @@ export function referenceDocs(): Record<string, string> {
       'A `REQ` and a link need `messages:read`. Minting a person needs `admin:users` as well.',
       table(['Scope', 'Default', 'Operations', 'Event kinds'], scopeRows()),
       ...OPERATION_GROUPS.flatMap(([heading, operations]) => [`## ${heading}`, ...operations.flatMap(section)]),
+    ),
+    'mail-kinds.md': page(
+      '# Kinds of mail',
+      "What each `kind` of [`send_agent_message`](tasks.md) does. Agents' instructions come from the same table.",
+      table(
+        ['Kind', 'For', 'Wakes', 'Bound', 'The sender waits', 'A reply goes back as'],
+        Object.entries(MAIL_KINDS).map(kindRow),
+      ),
+      '`done`, `chat` and any other kind are refused, with the step to take instead.',
     ),
     'harness-settings.md': page(
       '# Harness settings',

@@ -1,5 +1,4 @@
 import { beforeAll, expect, test } from 'vitest';
-import { LIMITS } from '../../protocol/limits.ts';
 import { endedRun, latch, script, staffed, standing, startHarness, under } from '../support/harness.ts';
 import { startRelay } from '../support/relay.ts';
 
@@ -62,21 +61,6 @@ test('one message that mentions two agents gets an answer from each', async () =
   await Promise.all([owner.ending(receipt, agent), owner.ending(receipt, second)]);
   const { replies } = await owner.thread(receipt);
   expect(replies.map(({ name }) => name).sort()).toEqual([agent.name, second.name].sort());
-});
-
-test('two agents that always mention each other stop, with one notice', async () => {
-  const [ping, pong, place] = [await owner.mint(), await owner.mint(), await owner.channel()];
-  await startHarness(ping, { PUPPET_ALWAYS: script({ say: `Over to @${pong.name}.` }) });
-  await startHarness(pong, { PUPPET_ALWAYS: script({ say: `Over to @${ping.name}.` }) });
-  const receipt = await owner.post(place, `@${ping.name} go`);
-
-  const notices = async () => (await owner.thread(receipt)).replies.filter(({ ending }) => ending);
-  await expect.poll(notices).toMatchObject([{ content: expect.stringContaining('the chain stopped') }]);
-
-  const { runs } = await owner.call('list_runs', { channel_id: place.id });
-  expect(runs).toHaveLength(LIMITS.mentionsInARow);
-  expect(runs[0].cause).toMatchObject({ root: receipt.event_id, person: owner.pubkey });
-  expect(runs[0].cause.path).toHaveLength(LIMITS.mentionsInARow - 1);
 });
 
 test('the owner opens and closes the gate, and the directory shows it', async () => {

@@ -87,6 +87,8 @@ describe('/api/openapi.json', () => {
     await owner.call('pin_message', { event_id });
     await owner.call('open_dm', { pubkeys: [person.pubkey], content: 'Hello' });
     await owner.call('create_invite');
+    const agent = await owner.mint();
+    await (await owner.mint()).call('send_agent_message', { to: agent.name, kind: 'task', body: 'Hello' });
     const { pubkey } = person;
     const values = { channel_id: channel.id, event_id, sha256, pubkey, pubkeys: pubkey, q: 'hello' };
 
@@ -97,7 +99,8 @@ describe('/api/openapi.json', () => {
       const valueFor = (name) => values[name] ?? crypto.randomUUID();
       const needed = parameters.filter((each) => each.in === 'query' && each.required);
       const query = new URLSearchParams(needed.map(({ name }) => [name, valueFor(name)]));
-      const response = await owner.fetch(`${path.replace(/\{(\w+)\}/g, (_, name) => valueFor(name))}?${query}`);
+      const reader = path.startsWith('/api/inbox') ? agent : owner;
+      const response = await reader.fetch(`${path.replace(/\{(\w+)\}/g, (_, name) => valueFor(name))}?${query}`);
       const isKnown = parameters.every(({ name, required }) => !required || name in values);
       const { schema } = responses[isKnown ? 200 : 'default'].content['application/json'];
       const validator = new Validator({ ...schema, components: document.components }, '2020-12');

@@ -47,7 +47,8 @@ test('an expired lease is fenced at the agent and at the channel, and the new on
 test('an answer that reached the channel just before a crash is found, and not asked for again', async () => {
   const { agent, receipt, run, inFlight } = await leasedAsk();
   const [row] = await rowsOf(agentStub(agent), 'SELECT run FROM runs');
-  const stored = await inFlight('Just in time', { answers: JSON.parse(row.run).items.map(({ ask }) => ask) });
+  const { id: runId, items } = JSON.parse(row.run);
+  const stored = await inFlight('Just in time', { answers: { asks: items.map(({ ask }) => ask), runId } });
 
   await expireLease(agent);
 
@@ -110,27 +111,38 @@ describe('causes', () => {
     await expect.poll(() => runsOf(next)).toMatchObject([{ cause }]);
   });
 
-  test.each([
-    ['one root', LIMITS.runsPerRoot, true, /after 100 runs/],
-    ["an agent's own roots in an hour", LIMITS.selfStartedRunsPerHour, false, /in the last hour/],
-  ])(
-    'the runs of %s stop at their limit, however many are asked for at once',
-    async (_name, limit, isAsked, notice) => {
-      const { agent: asker } = isAsked ? await leasedAsk() : { agent: await owner.mint() };
-      const channels = await Promise.all(Array.from({ length: 10 }, () => owner.channel()));
-      const agents = await Promise.all(Array.from({ length: 13 }, () => owner.mint()));
-      const mentions = agents.map(({ pubkey }) => pubkey);
+  /** Makes 130 asks at once. They are in ten channels, since asks that wait in one place would share a run. */
+  async function flood(asker) {
+    const channels = await Promise.all(Array.from({ length: 10 }, () => owner.channel()));
+    const agents = await Promise.all(Array.from({ length: 13 }, () => owner.mint()));
+    await Promise.all(
+      channels.map((channel) => asker.post(channel, 'Go', { mentions: agents.map(({ pubkey }) => pubkey) })),
+    );
+    const history = ({ id }) => owner.call('get_channel_history', { channel_id: id, limit: 500 });
+    const messages = async () => (await Promise.all(channels.map(history))).flatMap((page) => page.messages);
+    return {
+      lines: async (text) => (await messages()).filter(({ content }) => content.includes(text)),
+      held: async () => (await messages()).flatMap(({ asks = [] }) => asks).filter(({ state }) => state === 'waiting'),
+      runs: async () => (await Promise.all(agents.map(runsOf))).flat(),
+    };
+  }
 
-      // Asks that wait in one place would share a run.
-      await Promise.all(channels.map((channel) => asker.post(channel, 'Go', { mentions })));
+  test('the runs of one root stop at their limit with one notice, and a person lets all the rest go on', async () => {
+    const { agent, receipt } = await leasedAsk();
+    const { lines, held, runs } = await flood(agent);
+    const room = LIMITS.runsPerRoot - 1;
+    await expect.poll(held).toHaveLength(130 - room);
+    await expect.poll(runs).toHaveLength(room);
+    await expect.poll(() => lines('stopped after 100 runs')).toHaveLength(1);
 
-      const history = ({ id }) => owner.call('get_channel_history', { channel_id: id, limit: 500 });
-      const notices = async () =>
-        (await Promise.all(channels.map(history))).flatMap(({ messages }) => messages.filter(({ ending }) => ending));
-      const room = isAsked ? limit - 1 : limit;
-      await expect.poll(notices).toHaveLength(130 - room);
-      expect((await notices())[0].content).toMatch(notice);
-      expect((await Promise.all(agents.map(runsOf))).flat()).toHaveLength(room);
-    },
-  );
+    await owner.call('continue_chain', { root: receipt.event_id });
+
+    expect([(await runs()).length, await held(), await lines('stopped after')]).toEqual([130, [], []]);
+  });
+
+  test("the runs of an agent's own roots stop at their hourly limit", async () => {
+    const { lines, runs } = await flood(await owner.mint());
+    await expect.poll(() => lines('in the last hour')).toHaveLength(130 - LIMITS.selfStartedRunsPerHour);
+    await expect.poll(runs).toHaveLength(LIMITS.selfStartedRunsPerHour);
+  });
 });

@@ -67,12 +67,21 @@ const STEPS = {
   },
   crash: () => process.exit(1),
   async hang(turn) {
-    while (turn.stopReason !== 'cancelled') await setTimeout(5);
+    while (turn.stopReason !== 'cancelled' && turns.get(turn.sessionId) === turn) await setTimeout(5);
   },
   /** Says that it has come this far, and waits until the test lets it go on. */
   async latch(turn, path) {
     appendFileSync(`${path}.reached`, `${process.pid}\n`);
     while (!existsSync(path) && turn.stopReason !== 'cancelled') await setTimeout(5);
+  },
+  /** Lets a test play the model. */
+  async consult(turn, url) {
+    const body = JSON.stringify({ prompt: turn.prompt, session: turn.session, pid: process.pid });
+    const steps = fetch(url, { method: 'POST', body }).then((response) => response.json());
+    await perform(turn, await Promise.race([steps.catch(() => []), STEPS.hang(turn).then(() => [])]));
+  },
+  async steered(turn, count) {
+    while (turn.steers.length < count) await setTimeout(5);
   },
   think: (_turn, milliseconds) => setTimeout(milliseconds),
   /** Starts a process that leaves this one's group and ignores SIGTERM. */

@@ -115,10 +115,12 @@ export function breakMethod(objectClass, method) {
   return () => broken.mockRestore();
 }
 
+export const ringAlarm = (agent) => runInDurableObject(agentStub(agent), (instance) => instance.alarm());
+
 /** Rings an agent's alarm after a change to its inbox. */
 async function ringAfter(agent, statement) {
   await rowsOf(agentStub(agent), statement);
-  await runInDurableObject(agentStub(agent), (instance) => instance.alarm());
+  await ringAlarm(agent);
 }
 
 export const expireLease = (agent) =>
@@ -126,3 +128,5 @@ export const expireLease = (agent) =>
 
 export const skipBackoff = (agent) =>
   ringAfter(agent, "UPDATE runs SET not_before = 0, run = json_set(run, '$.notBefore', 0)");
+
+export const skipDeadlines = (agent) => ringAfter(agent, 'UPDATE sent SET due_at = 1 WHERE due_at IS NOT NULL');

@@ -15,23 +15,27 @@ export function agentPorts({ env, objects }: Call): Ports['agents'] {
       agent,
       owner: unnamed(agent.owner ?? ''),
       allowlist: (agent.settings.allowlist ?? []).map(unnamed),
+      peer: agent.settings.primary_peer ? unnamed(agent.settings.primary_peer) : null,
     }));
-    const [gates] = await Promise.all([
-      Promise.all(agents.map(({ pubkey }) => objects.agent(pubkey, (agent) => agent.harnessGate()))),
+    const [presences] = await Promise.all([
+      Promise.all(agents.map(({ pubkey }) => objects.agent(pubkey, (agent) => agent.presence()))),
       addNames(
         env,
-        rows.flatMap(({ owner, allowlist }) => [owner, ...allowlist]),
+        rows.flatMap(({ owner, allowlist, peer }) => [owner, ...allowlist, peer ?? owner]),
       ),
     ]);
-    return rows.map(({ agent: { pubkey, name, settings }, owner, allowlist }, position) => ({
+    return rows.map(({ agent: { pubkey, name, settings }, owner, allowlist, peer }, position) => ({
       pubkey,
       name,
       description: settings.description || null,
       owner: owner.pubkey,
       owner_name: owner.name,
-      online: gates[position] !== undefined,
-      respond_to: narrower(settings.respond_to ?? 'owner', gates[position] ?? 'members'),
+      online: presences[position]?.isOnline ?? false,
+      respond_to: narrower(settings.respond_to ?? 'owner', presences[position]?.gate ?? 'members'),
       allowlist,
+      primary_peer: peer,
+      daily_runs: settings.daily_runs ?? null,
+      daily_tokens: settings.daily_tokens ?? null,
     }));
   }
 

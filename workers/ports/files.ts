@@ -1,5 +1,6 @@
 import type { Ports } from '../../operations/ports.ts';
-import { bucketOf, fileView, findReadableFiles, removeFile, storeFile } from '../../platform/files.ts';
+import { type ByteRange, type FileStore, storeOf } from '../../platform/file-store.ts';
+import { fileView, findReadableFiles, removeFile, storeFile } from '../../platform/files.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { isRefusal, type Outcome, refuse, unknownFile } from '../../protocol/refusal.ts';
 import type { FileView } from '../../protocol/views.ts';
@@ -7,16 +8,16 @@ import type { Call } from '../request-context.ts';
 
 export interface OpenFile {
   file: FileView;
-  /** Null if the file has just been deleted. */
-  read(range?: R2Range): Promise<R2ObjectBody | null>;
+  read(range?: ByteRange): ReturnType<FileStore['get']>;
 }
 
 export async function openFile({ env, objects, caller, origin }: Call, sha256: string): Promise<Outcome<OpenFile>> {
-  const bucket = bucketOf(env);
-  if (isRefusal(bucket)) return bucket;
   const stored = (await findReadableFiles(env, objects, caller.identity, [sha256])).get(sha256);
   if (!stored) return unknownFile(sha256);
-  return { file: fileView(stored, origin), read: (range) => bucket.get(stored.object, { range }) };
+  const store = storeOf(env, stored.object);
+  return isRefusal(store)
+    ? store
+    : { file: fileView(stored, origin), read: (range) => store.get(stored.object, range) };
 }
 
 export function filePorts(call: Call): Ports['files'] {

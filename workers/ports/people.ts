@@ -26,7 +26,7 @@ export function peoplePorts({ env, objects }: Call): Ports['people'] {
       const silentAgents = identities.filter(({ pubkey, type }) => type === 'agent' && !statuses.has(pubkey));
       await Promise.all(
         silentAgents.map(async ({ pubkey }) => {
-          if (await objects.agent(pubkey, (agent) => agent.harnessGate())) statuses.set(pubkey, 'online');
+          if ((await objects.agent(pubkey, (agent) => agent.presence())).isOnline) statuses.set(pubkey, 'online');
         }),
       );
       return statuses;

@@ -4,9 +4,11 @@ import { checkRate } from '../../platform/rate-limit.ts';
 import type { Outcome } from '../../protocol/refusal.ts';
 import type { Call } from '../request-context.ts';
 import { agentPorts } from './agents.ts';
+import { budgetPorts } from './budgets.ts';
 import { channelPorts } from './channels.ts';
 import { credentialPorts } from './credentials.ts';
 import { filePorts } from './files.ts';
+import { inboxPorts, mailPorts, taskPorts } from './mail.ts';
 import { messagePorts } from './messages.ts';
 import { resolveNames } from './names.ts';
 import { peoplePorts } from './people.ts';
@@ -28,6 +30,10 @@ export function portsFor(call: Call): Ports {
     workspace: workspacePorts(call),
     runs: runPorts(call),
     agents: agentPorts(call),
+    mail: mailPorts(call),
+    tasks: taskPorts(call),
+    inbox: inboxPorts(call),
+    budgets: budgetPorts(call),
     credentials: credentialPorts(call),
   };
 }

@@ -11,6 +11,12 @@ import type { Call } from '../request-context.ts';
 
 const NO_LEASE = refuse('forbidden', 'only an agent that holds a lease can do this', `Send its ${RUN_HEADER} header`);
 
+const NOT_A_MENTION = refuse(
+  'conflict',
+  "this run was for another agent's mail, and that agent has been told how it ended",
+  'Ask that agent again',
+);
+
 /** Adds to each request for permission the call that it is about, if the caller is the one who decides. */
 export async function addRequestedTools({ env, objects, caller }: Call, items: FeedItem[]): Promise<void> {
   for (const item of items) {
@@ -33,9 +39,10 @@ export function runPorts({ env, objects, caller: { identity }, binding }: Call):
     cancel: (run, reason) => objects.agent(run.agent, (agent) => agent.cancel(run.id, reason)),
     async retry(runId) {
       const { asks = [], run } = (await findRun(env, pubkey, runId)) ?? {};
+      if (asks.every(({ mail }) => mail)) return NOT_A_MENTION;
       const deliveries = await judgeAgain(
         env,
-        asks.map((ask) => askedAgain(ask, Date.now())),
+        asks.filter(({ mail }) => !mail).map((ask) => askedAgain(ask, Date.now())),
       );
       const admitted = deliveries.filter(({ verdict }) => 'clearance' in verdict);
       const retried =

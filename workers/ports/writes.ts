@@ -13,7 +13,8 @@ import { onBehalfOf } from '../../protocol/relay-events.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import type { Call } from '../request-context.ts';
 
-export async function submit(call: Call, event: NostrEvent): Promise<Outcome<Receipt>> {
+/** `endsItem` names the inbox item that the event is the reply to. */
+export async function submit(call: Call, event: NostrEvent, endsItem?: string): Promise<Outcome<Receipt>> {
   const { env, objects, binding } = call;
   const { identity } = call.caller;
   const { pubkey, type } = identity;
@@ -21,8 +22,10 @@ export async function submit(call: Call, event: NostrEvent): Promise<Outcome<Rec
   const limited = binding?.answers ? undefined : checkRate(env, pubkey, allowanceFor(event.kind));
   const routed = limited ?? (await routeWithLookups(call, event, identity));
   if (isRefusal(routed)) return routed;
-  const { receipts, wakes } = await publish(objects, [{ ...routed, writer: { pubkey, type }, binding }]);
-  if (wakes.length > 0) call.waitUntil(dispatchInline(env, objects, wakes));
+  const { receipts, wakes } = await publish(objects, [{ ...routed, writer: { pubkey, type }, binding, endsItem }]);
+  // Like other mail, a reply is in its recipient's inbox when the call returns.
+  if (endsItem) await dispatchInline(env, objects, wakes);
+  else if (wakes.length > 0) call.waitUntil(dispatchInline(env, objects, wakes));
   const [receipt = RELAY_FAULT] = receipts;
   if (isRefusal(receipt)) return receipt;
   if (event.kind === Kind.presence)
@@ -41,8 +44,8 @@ export function signForCaller({ env, caller }: Call, draft: Draft): NostrEvent {
 }
 
 /** A token unseals its caller's own key. A NIP-98 caller's key is not here, so the relay signs on its behalf. */
-export async function publishDraft(call: Call, draft: Draft): Promise<Outcome<Receipt>> {
+export async function publishDraft(call: Call, draft: Draft, endsItem?: string): Promise<Outcome<Receipt>> {
   const { identity, token } = call.caller;
   const refusal = checkSize(draft) ?? checkKind(draft.kind, identity);
-  return refusal ?? submit(call, token ? sign(draft, token.key()) : signForCaller(call, draft));
+  return refusal ?? submit(call, token ? sign(draft, token.key()) : signForCaller(call, draft), endsItem);
 }

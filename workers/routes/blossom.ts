@@ -1,10 +1,9 @@
 import { type Context, Hono } from 'hono';
 import { parse as parseRange } from 'range-parser';
 import { fileNameField } from '../../operations/files.ts';
-import { bucketOf } from '../../platform/files.ts';
+import { checkRoom } from '../../platform/file-store.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
-import { checkFileSize } from '../../protocol/attachments.ts';
 import { tagValues } from '../../protocol/event.ts';
 import { checkScope, type Scope } from '../../protocol/identity.ts';
 import { Kind } from '../../protocol/kinds.ts';
@@ -42,9 +41,9 @@ function namedHash({ req, var: { call } }: Context<AppEnv>, scope: Scope): Outco
 }
 
 function checkUpload({ env, caller }: Call, length: string | undefined): Refusal | undefined {
-  const bucket = checkScope(caller.identity, 'files:write') ?? bucketOf(env);
-  if (isRefusal(bucket)) return bucket;
-  if (/^\d+$/.test(length ?? '')) return checkFileSize(Number(length));
+  const refusal = checkScope(caller.identity, 'files:write');
+  if (refusal) return refusal;
+  if (/^\d+$/.test(length ?? '')) return checkRoom(env, Number(length));
   return refuse('invalid_input', 'an upload must say how long it is', 'Send a Content-Length header');
 }
 
