@@ -1,16 +1,14 @@
-import { type ChildProcess, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import Table from 'cli-table3';
 import { SproutClient } from '../client/client.ts';
 import { followChannel } from '../client/follow-channel.ts';
 import { type KeyPair, parseSecretKey } from '../protocol/keys.ts';
 import { draftMessage } from '../protocol/message-events.ts';
-import { DIST } from '../scripts/local/paths.ts';
 import { orThrow, startLocalRelay } from '../scripts/local/relay.ts';
 import { type Benchmark, machineTime, quantile } from './support/benchmark.ts';
+import { Staff } from './support/staff.ts';
 import { openWriter } from './support/writer.ts';
 
 const AGENTS = 50;
@@ -20,27 +18,6 @@ const MENTIONS = 300;
 /** Milliseconds from sending a mention until the relay's acknowledgement, the agent's prompt and its answer. */
 type Timing = Record<'acknowledged' | 'prompted' | 'answered', number>;
 type Mention = (agent: string) => Promise<Timing>;
-
-async function startHarness(owner: SproutClient, folder: string, harnesses: ChildProcess[]): Promise<string> {
-  const { pubkey, nsec } = orThrow(await owner.call('mint_token', { name: `agent-${harnesses.length}` }));
-  const agent = [
-    '--agent-command',
-    process.execPath,
-    '--agent-args',
-    join(import.meta.dirname, 'support/clock-agent.ts'),
-  ];
-  const harness = spawn(process.execPath, [join(DIST, 'sprout-acp.js'), ...agent, '--state-dir', folder], {
-    env: { PATH: process.env.PATH, SPROUT_RELAY_URL: owner.relay.url, SPROUT_PRIVATE_KEY: nsec },
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  harnesses.push(harness);
-  for await (const line of createInterface(harness.stderr)) {
-    if (!line.includes('discovered')) continue;
-    setImmediate(() => harness.stderr.resume());
-    return pubkey;
-  }
-  throw new Error('a harness ended before it had connected');
-}
 
 async function openChannel(owner: SproutClient, key: KeyPair, signal: AbortSignal): Promise<Mention> {
   const { id: channelId } = orThrow(await owner.call('create_channel', { name: 'asks' }));
@@ -80,20 +57,20 @@ export const run: Benchmark = async (folder) => {
   rmSync(folder, { recursive: true, force: true });
   const relay = await startLocalRelay(0, join(folder, 'relay'));
   const owner = new SproutClient({ url: relay.url, credential: { token: relay.owner.token } });
-  const [done, harnesses, agents] = [new AbortController(), [] as ChildProcess[], [] as string[]];
+  const [done, staff, agents] = [new AbortController(), new Staff(owner, folder), [] as string[]];
   const head = ['', 'prompt, median', 'prompt, p95', 'answer, median', 'OK, median', 'prompt / OK'];
   const table = new Table({ head, style: { head: [], border: [], compact: true } });
   try {
     const mention = await openChannel(owner, parseSecretKey(relay.owner.nsec) as KeyPair, done.signal);
     const inTurn = async (n: number): Promise<Timing[]> => [await mention(agents[n % agents.length] as string)];
-    agents.push(await startHarness(owner, folder, harnesses));
+    agents.push(await staff.hire());
     table.push(['one agent', ...(await measure(inTurn))]);
-    while (agents.length < AGENTS) agents.push(await startHarness(owner, folder, harnesses));
+    while (agents.length < AGENTS) agents.push(await staff.hire());
     table.push([`${AGENTS} agents, in turn`, ...(await measure(inTurn))]);
     table.push([`${AGENTS} agents, all at once`, ...(await measure(() => Promise.all(agents.map(mention))))]);
   } finally {
     done.abort();
-    await Promise.all(harnesses.map((harness) => harness.kill() && once(harness, 'exit')));
+    await staff.dismiss();
     await relay.stop();
   }
   console.log(`${table}`);
