@@ -275,7 +275,8 @@ export interface AgentApi {
   detach(instance: string): Promise<void>;
   /** `gate` is that of the recipient's harness. */
   sendMail(request: MailRequest, gate: Gate | undefined, binding?: RunBinding): Promise<Outcome<Mailed>>;
-  checkInbox(request: InboxRequest, binding?: RunBinding): Promise<Outcome<InboxView>>;
+  /** It does not wait. The agent counts as present for as long as its caller means to. */
+  checkInbox(request: InboxRequest, binding?: RunBinding): Promise<InboxView>;
   readItem(id: string): Promise<Outcome<InboxItem>>;
   /** The ask behind an item that the caller may end, and whether the item woke nobody. */
   itemToEnd(id: string, binding?: RunBinding): Outcome<{ ask: Ask; isNote: boolean }>;

@@ -43,6 +43,7 @@ import type { ToolUse } from '../../protocol/steps.ts';
 import type { RunStatus } from '../../protocol/views.ts';
 import { Alarm } from '../shared/alarm.ts';
 import { migrate } from '../shared/schema.ts';
+import { close } from '../shared/sockets.ts';
 import { stopAwaiting } from './awaits.ts';
 import { followDecision } from './budgets.ts';
 import { conclude } from './endings.ts';
@@ -57,11 +58,12 @@ import { DISABLED_KEY, type Parts } from './parts.ts';
 import { beginPause } from './pause.ts';
 import { decide, findRequest, requestPermission } from './permissions.ts';
 import { detach, isOnline } from './presence.ts';
-import { Reader } from './reading.ts';
+import { checkInbox, readItem } from './reading.ts';
 import { Round } from './round.ts';
 import { sendMail } from './sending.ts';
 import { SENT_SCHEMA, SentMail } from './sent-mail.ts';
 import { stream } from './stream.ts';
+import { Waiters } from './waiters.ts';
 import { forwardWrites, isPostIn, NOT_POSTED, runBehind, runWithholding, withhold } from './writes.ts';
 
 const MIGRATIONS = [INBOX_SCHEMA + LEDGER_SCHEMA + SENT_SCHEMA + MAILBAG_SCHEMA];
@@ -77,7 +79,7 @@ function parseFrame(text: string): Outcome<HarnessFrame> {
 /** One agent: its inbox, its leases and its harnesses' sockets. All of its writes pass through here. */
 export class Agent extends DurableObject<Env> implements AgentApi {
   readonly #parts: Parts;
-  readonly #reader: Reader;
+  readonly #waiters: Waiters;
   readonly #alarm = new Alarm(this.ctx.storage);
   readonly #oneAtATime = pLimit(1);
   #failures = 0;
@@ -95,7 +97,7 @@ export class Agent extends DurableObject<Env> implements AgentApi {
       mailbag: new Mailbag(sql),
     };
     this.#parts = { pubkey, env, objects: new Objects(env), harnesses: new Harnesses(ctx), ...stores };
-    this.#reader = new Reader(this.#parts, (change) => this.#step(change));
+    this.#waiters = new Waiters(ctx, this.#parts);
   }
 
   deliver(deliveries: Delivery[]): Promise<string | undefined> {
@@ -153,7 +155,6 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     const { kv, inbox, harnesses } = this.#parts;
     return this.#step(async () => {
       harnesses.closeAll();
-      this.#reader.rouse(true);
       if (disabled) kv.put(DISABLED_KEY, true);
       const report = { result: disabled ? 'cancelled' : 'released', reason: 'its credential was revoked' } as const;
       for (const run of inbox.inPhase('held')) await conclude(this.#parts, run, report);
@@ -173,12 +174,12 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     return this.#step(() => sendMail(this.#parts, request, gate, binding));
   }
 
-  checkInbox(request: InboxRequest, binding?: RunBinding): Promise<Outcome<InboxView>> {
-    return this.#reader.check(request, binding !== undefined);
+  checkInbox(request: InboxRequest, binding?: RunBinding): Promise<InboxView> {
+    return checkInbox(this.#parts, (change) => this.#step(change), request, binding !== undefined);
   }
 
   readItem(id: string): Promise<Outcome<InboxItem>> {
-    return this.#reader.read(id);
+    return readItem(this.#parts, id);
   }
 
   itemToEnd(id: string, binding?: RunBinding): Outcome<{ ask: Ask; isNote: boolean }> {
@@ -211,8 +212,8 @@ export class Agent extends DurableObject<Env> implements AgentApi {
   }
 
   override fetch(request: Request): Response {
-    const { name = '', owner = '' } = Object.fromEntries(new URL(request.url).searchParams);
-    return this.#parts.harnesses.accept({ name, owner });
+    const { name = '', owner = '', waits } = Object.fromEntries(new URL(request.url).searchParams);
+    return waits ? this.#waiters.accept() : this.#parts.harnesses.accept({ name, owner });
   }
 
   override async webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): Promise<void> {
@@ -226,12 +227,13 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     }
   }
 
-  override webSocketClose(): Promise<void> {
-    return this.#step(() => orphan(this.#parts, LIMITS.leaseGraceSeconds));
+  override async webSocketClose(socket: WebSocket): Promise<void> {
+    if (this.#waiters.includes(socket)) close(socket, 1000, 'the wait is over');
+    else await this.#step(() => orphan(this.#parts, LIMITS.leaseGraceSeconds));
   }
 
-  override webSocketError(): Promise<void> {
-    return this.webSocketClose();
+  override webSocketError(socket: WebSocket): Promise<void> {
+    return this.webSocketClose(socket);
   }
 
   override alarm(): Promise<void> {
@@ -269,7 +271,7 @@ export class Agent extends DurableObject<Env> implements AgentApi {
   async #advance(): Promise<void> {
     const round = new Round(this.#parts);
     const dueAt = await round.run();
-    this.#reader.rouse();
+    this.#waiters.release();
     this.#failures = round.hasFailed ? this.#failures + 1 : 0;
     if (dueAt !== undefined) this.#alarm.ringBy(dueAt);
     if (round.hasFailed) this.#alarm.ringBy(Date.now() + backoffMs(this.#failures, 1000, 60_000));

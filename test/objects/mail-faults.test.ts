@@ -1,4 +1,4 @@
-import { createScheduledController, runInDurableObject } from 'cloudflare:test';
+import { createScheduledController, evictDurableObject, runInDurableObject } from 'cloudflare:test';
 import { env } from 'cloudflare:workers';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { LIMITS } from '../../protocol/limits.ts';
@@ -95,10 +95,26 @@ test('a task in a channel that is deleted ends, and its requester is told', asyn
   await expect.poll(() => itemsOf(lead)).toEqual([expect.stringMatching(/^cancelled/)]);
 });
 
+/** Boxed, since the call has not returned. */
+async function waitingForMail(agent) {
+  const waiting = agent.client.call('check_inbox', { wait_seconds: 50 });
+  await expect
+    .poll(() => runInDurableObject(agentStub(agent), (_instance, state) => state.getWebSockets().length))
+    .toBe(1);
+  return { waiting };
+}
+
+test('a call that waits for mail lets the agent hibernate, and still gets it', async () => {
+  const [lead, helper] = await pair();
+  const { waiting } = await waitingForMail(helper);
+  await evictDurableObject(agentStub(helper));
+  await lead.call('send_agent_message', task(helper));
+  expect((await waiting).items).toMatchObject([{ body: 'Do X' }]);
+});
+
 test('a call that waits for mail is refused when its token is revoked', async () => {
   const agent = await owner.mint();
-  const waiting = agent.client.call('check_inbox', { wait_seconds: 30 });
-  await expect.poll(async () => (await agentStub(agent).presence()).isOnline).toBe(true);
+  const { waiting } = await waitingForMail(agent);
   await owner.call('revoke_token', { token_id: agent.token_id });
   expect((await waiting).refused).toBe('unauthenticated');
 });

@@ -8,11 +8,13 @@ import { budgetPorts } from './budgets.ts';
 import { channelPorts } from './channels.ts';
 import { credentialPorts } from './credentials.ts';
 import { filePorts } from './files.ts';
-import { inboxPorts, mailPorts, taskPorts } from './mail.ts';
+import { inboxPorts } from './inbox.ts';
+import { mailPorts } from './mail.ts';
 import { messagePorts } from './messages.ts';
 import { resolveNames } from './names.ts';
 import { peoplePorts } from './people.ts';
 import { runPorts } from './runs.ts';
+import { taskPorts } from './tasks.ts';
 import { workspacePorts } from './workspace.ts';
 import { publishDraft, publishSigned } from './writes.ts';
 
