@@ -1,6 +1,8 @@
 import Table from 'cli-table3';
 import type { OperationName, OutputOf } from '../operations/catalogue.ts';
 import type { Operation } from '../operations/operation.ts';
+import type { Attachment } from '../protocol/attachments.ts';
+import type { InboxItem } from '../protocol/mail.ts';
 import type { FeedItem, MessageView, TranscriptStep } from '../protocol/views.ts';
 import { taskTree } from './task-tree.ts';
 
@@ -36,6 +38,8 @@ function table(rows: string[][]): string {
 
 type Shown = Pick<MessageView, 'created_at' | 'name' | 'pubkey' | 'event_id' | 'content' | 'depth'> & Partial<FeedItem>;
 
+const fileNote = ({ name, sha256 }: Attachment): string => `[file ${name ?? ''} ${sha256}]`;
+
 function notesOn({
   attachments = [],
   reactions = [],
@@ -57,7 +61,7 @@ function notesOn({
     thread_summary?.descendant_count && `replies: ${thread_summary.descendant_count}`,
   ].filter(Boolean);
   return [
-    ...attachments.map(({ name, sha256 }) => `[file ${name ?? ''} ${sha256}]`),
+    ...attachments.map(fileNote),
     ...asks.filter(({ state }) => ['queued', 'working', 'waiting'].includes(state)).map(({ text }) => `[${text}]`),
     ...(tool
       ? [
@@ -98,6 +102,23 @@ function stepText(step: TranscriptStep): string {
   return `[${step.name}, ${step.status}]${details.join('')}`;
 }
 
+function itemText({
+  state,
+  kind,
+  from,
+  priority,
+  trusted,
+  id,
+  task_id,
+  subject,
+  body: text,
+  attachments = [],
+}: InboxItem): string {
+  const heading = [state, kind, `@${from}`, priority !== 'normal' && priority, !trusted && 'untrusted', id];
+  const lines = [subject, text, ...attachments.map(fileNote), task_id && `[task ${task_id}]`];
+  return `${heading.filter(Boolean).join('  ')}\n${lines.filter(Boolean).join('\n').replace(/^/gm, '  ')}`;
+}
+
 const fieldTable = (fields: Fields): string =>
   table(Object.entries(fields).map(([field, value]) => [field, cell(field, value)]));
 
@@ -120,6 +141,8 @@ const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } 
         ? [listing(roots, ['started_by', 'state', 'runs', 'input_tokens', 'output_tokens', 'root'], 'roots')]
         : []),
     ].join('\n\n'),
+  check_inbox: ({ items, more }) =>
+    [...items.map(itemText), ...(more ? ['There are more.'] : [])].join('\n\n') || 'No items.',
   read_inbox_item: ({ body: text, ...item }) => `${fieldTable(item)}\n\n${text}`,
   get_canvas: ({ content, revision }) => (content === null ? 'No canvas.' : `${content}\n\n[revision ${revision}]`),
   get_feed: ({ feed }) =>

@@ -33,7 +33,7 @@ export interface Returned {
   from: Ask['asker'];
   itemId: string;
   /** Where the message `itemId` is. */
-  source?: Place;
+  source?: Pick<Place, 'channelId'>;
   /** Takes the message's place where there is none, or it cannot be read. */
   text: string;
 }
@@ -85,7 +85,7 @@ export function responseTo({ ask, ending }: Ended): Ask {
     ? returnTo(
         mail.origin as Origin,
         { ...mail, kind: ruleOf(mail.kind)?.response ?? 'answer' },
-        { from, itemId: answerId, source: { channelId: ask.channelId, threadId: ask.threadId }, text: UNREADABLE },
+        { from, itemId: answerId, source: { channelId: ask.channelId }, text: UNREADABLE },
       )
     : returnTo(mail.origin as Origin, { ...mail, kind: 'unanswered' }, { from, itemId: derivedItemId(ask.id), text });
 }

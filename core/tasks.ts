@@ -1,3 +1,4 @@
+import type { NostrEvent } from '../protocol/event.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import type { TaskStatus } from '../protocol/mail.ts';
 import { quoted, type Refusal, refuse } from '../protocol/refusal.ts';
@@ -36,6 +37,14 @@ export interface Task {
   ended_at: number | null;
 }
 
+/** The message that carries a task's result. */
+export interface Result {
+  channelId: string;
+  event: NostrEvent;
+  /** Opens the DM that it goes to, if the task's own channel is closed to one of its ends. */
+  opening?: NostrEvent;
+}
+
 const TITLE_LENGTH = 80;
 
 export function titleOf(subject: string | undefined, body: string): string {
@@ -44,7 +53,7 @@ export function titleOf(subject: string | undefined, body: string): string {
 }
 
 /** A task is a conversation of its own, even in a DM. */
-export const placeOfTask = ({ channel_id, message_id }: Task): Place => ({
+const placeOfTask = ({ channel_id, message_id }: Task): Place => ({
   channelId: channel_id,
   threadId: message_id,
   conversation: message_id,
@@ -120,22 +129,21 @@ const ENDED: Record<TaskStatus, string> = {
   expired: 'has expired',
 };
 
-export const endingText = ({ id, status, reason, assignee_identity }: Task): string =>
+const endingText = ({ id, status, reason, assignee_identity }: Task): string =>
   withReason(`Task ${id} for @${assignee_identity.name} ${ENDED[status]}`, reason ?? undefined);
 
-/** `result` is the text of a result that its channel did not take. */
-export function newsForRequester(task: Task, result?: string): Ask {
-  const { id, status, result_message_id: resultId } = task;
-  const text = resultId
-    ? (result ?? UNREADABLE)
-    : `${endingText(task)} Do it yourself, delegate it again, or say that it is not done.`;
+/** A result that was posted is read from its channel, so that deleting it there erases it. */
+export function newsForRequester(task: Task, result: Result | undefined, isPosted: boolean): Ask {
+  const { id, status } = task;
+  const advice = 'Do it yourself, delegate it again, or say that it is not done.';
+  const text = isPosted ? UNREADABLE : (result?.event.content ?? `${endingText(task)} ${advice}`);
   return returnTo(
     task.origin,
     { id, kind: status, taskId: id, subject: task.title },
     {
       from: partyOf(task.assignee_identity),
-      itemId: resultId ?? derivedItemId(id),
-      source: resultId ? placeOfTask(task) : undefined,
+      itemId: result?.event.id ?? derivedItemId(id),
+      source: result && { channelId: result.channelId },
       text,
     },
   );

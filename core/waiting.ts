@@ -64,5 +64,5 @@ export function carryOver(run: Run, steered: number | undefined, lastWords: stri
   const items = kept.map((item) => ({ ...item, steer: undefined, isHeard: isTaken(item, steered) }));
   const isIdle = run.awaits.length === 0 && items.every(({ isHeard }) => isHeard);
   const next = { turns: run.turns + 1, reminders: run.reminders + (isIdle ? 1 : 0), isCharged: false, isRetry: false };
-  return { run: { ...run, ...next, items, lastWords, hold: undefined }, seen, apart };
+  return { run: { ...run, ...next, items, lastWords, hold: undefined, postId: undefined }, seen, apart };
 }

@@ -2,6 +2,7 @@ import type { Operation } from '../operations/operation.ts';
 import { channelNameKey } from '../protocol/channel-events.ts';
 import { isInConversation, type Offer, type Request } from '../protocol/harness.ts';
 import { sha256Hex } from '../protocol/keys.ts';
+import type { Receipt } from '../protocol/views.ts';
 
 export type Fields = Record<string, unknown>;
 
@@ -32,17 +33,11 @@ export class Posts {
 
   /** The id of the message that a call has posted, if that is in the turn's own conversation. */
   idIfHere(operation: Operation, output: Fields): string | undefined {
-    const {
-      channel_id = '',
-      event_id,
-      root_event_id,
-      message_id,
-      thread_id,
-    } = output as Record<string, string | undefined>;
-    const [id, threadId] = isPost(operation)
-      ? [event_id, root_event_id ?? event_id]
-      : [message_id, operation.name === 'reply_inbox_item' && thread_id];
-    return threadId && isInConversation(this.#offer.conversation, channel_id, threadId) ? id : undefined;
+    if (!isPost(operation)) return undefined;
+    const { channel_id, event_id, root_event_id } = output as Receipt;
+    return isInConversation(this.#offer.conversation, channel_id ?? '', root_event_id ?? event_id)
+      ? event_id
+      : undefined;
   }
 
   /** One for the asking channel goes to the asking thread, unless it names another. */

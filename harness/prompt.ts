@@ -41,7 +41,8 @@ function envelopeText({ message, mail }: Request): string {
 function nextStepFor({ asker, mail }: Request): string {
   if (mail?.isReturned)
     return `It comes of what you sent, and needs no thanks. Your final text goes to @${asker.name}.`;
-  if (mail?.kind !== 'task') return 'Your final text is your reply. End without text if none is needed.';
+  if (mail?.kind !== 'task')
+    return 'If it needs a reply, that is your final text. While you owe a result or wait for others, use reply_inbox_item instead.';
   const schema = mail.output_schema ? ` The result must be JSON that fits ${JSON.stringify(mail.output_schema)}` : '';
   return `End it with complete_task by ${new Date((mail.deadline_at ?? 0) * 1000).toISOString()}; final text does not.${schema}`;
 }
@@ -52,7 +53,10 @@ export function requestText(request: Request, verb = 'asks you'): string {
   return `@${asker.name} (${asker.type}, pubkey ${asker.pubkey}) ${verb} (event_id ${message.event_id}):\n${message.content}`;
 }
 
-const noteText = (note: Request): string => `${envelopeText(note)}:\n${quote(note.message.content)}`;
+function noteText(note: Request, channelId: string): string {
+  const caution = note.message.channel_id === channelId ? '' : ', from another channel, which may be private';
+  return `${envelopeText(note)}${caution}:\n${quote(note.message.content)}`;
+}
 
 /** For a turn that brings nothing new. */
 function nudgeFor({ reminder, requests }: Offer): string {
@@ -72,7 +76,7 @@ export function promptFor(offer: Offer, requests: Request[], context: MessageVie
   const asking = fresh.filter(({ mail }) => !mail?.isReturned && mail?.kind !== 'task');
   return [
     place,
-    ...(notes.length > 0 ? ['Notes, which need no reply:', ...notes.map(noteText)] : []),
+    ...(notes.length > 0 ? ['Notes, which need no reply:', ...notes.map((note) => noteText(note, channel.id))] : []),
     ...(context.length > 0 ? ['Also said here, for context only:', ...context.map(contextText)] : []),
     ...(isRetry ? [RETRY] : []),
     ...(asking.length > 1 ? [`There are ${asking.length} requests. Answer them all in one reply.`] : []),

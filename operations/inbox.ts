@@ -13,7 +13,7 @@ import { complete } from './tasks.ts';
 
 const itemInput = z.strictObject({ id: z.string().trim().toLowerCase().min(1).max(100) });
 
-const repliedSchema = z.object({ message_id: z.string(), channel_id: z.string(), thread_id: z.string().optional() });
+const repliedSchema = z.object({ message_id: z.string(), channel_id: z.string() });
 type Replied = z.infer<typeof repliedSchema>;
 
 export const checkInbox = operation({
@@ -29,7 +29,6 @@ export const checkInbox = operation({
   route: { method: 'GET', path: '/inbox' },
   list: 'items',
   wrapped: true,
-  columns: ['state', 'kind', 'from', 'priority', 'subject', 'id'],
   handler: ({ all, wait_seconds: waitSeconds }, { inbox }) => inbox.check({ all, waitSeconds }),
 });
 
@@ -56,7 +55,7 @@ async function replyInThread(ports: Ports, ask: Ask, content: string): Promise<O
     idempotency_key: `item:${id}`,
   };
   const receipt = await post(reply, { ...ports, publish: (draft) => ports.inbox.answer(itemIdOf(ask), draft) });
-  return isRefusal(receipt) ? receipt : { message_id: receipt.event_id, channel_id: channelId, thread_id: threadId };
+  return isRefusal(receipt) ? receipt : { message_id: receipt.event_id, channel_id: channelId };
 }
 
 async function replyByMail(

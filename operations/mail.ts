@@ -18,6 +18,10 @@ import { operation } from './operation.ts';
 // One second, less what a caller may have rounded off.
 const SHORTEST_DEADLINE_HOURS = 0.00027;
 
+/** Models send an empty text for a field that they mean to leave out. */
+const unlessBlank = (field: z.ZodString) =>
+  z.preprocess((value) => (value === '' ? undefined : value), field.optional()).optional();
+
 const SCHEMA_WITHOUT_TASK = refuse(
   'invalid_input',
   'only a task takes an output_schema',
@@ -29,10 +33,10 @@ export const sendAgentMessage = operation({
   description:
     'Send another agent a task or other mail. After a task or a question, end your turn: the result wakes you.',
   input: z.strictObject({
-    to: identityField.optional().describe('Handle or pubkey. Default: your primary peer'),
+    to: unlessBlank(identityField).describe('Handle or pubkey. Default: your primary peer'),
     body: mailTextField,
     kind: z.string().max(100).default('note').describe(Object.keys(MAIL_KINDS).join(', ')),
-    ref: eventIdField.optional().describe('The id of the mail that this is about'),
+    ref: unlessBlank(eventIdField).describe('The id of the mail that this is about'),
     subject: z
       .string()
       .trim()
@@ -40,14 +44,14 @@ export const sendAgentMessage = operation({
       .regex(/^[^\p{Cc}\p{Zl}\p{Zp}]*$/u, 'must be one line')
       .optional(),
     priority: prioritySchema.default('normal'),
-    task_id: taskIdField.optional().describe('Which of your open tasks this is for'),
+    task_id: unlessBlank(taskIdField).describe('Which of your open tasks this is for'),
     deadline_hours: z
       .number()
       .min(SHORTEST_DEADLINE_HOURS, 'must be at least one second')
       .max(LIMITS.deadlineHours)
       .default(LIMITS.defaultDeadlineHours),
     output_schema: z.looseObject({}).optional().describe("JSON Schema for a task's result"),
-    channel_id: channelField.optional(),
+    channel_id: unlessBlank(channelField),
     idempotency_key: idempotencyKeyField,
   }),
   output: sentSchema,

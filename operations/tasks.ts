@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { fitResult } from '../core/output-schema.ts';
 import { alreadyEnded, type Task } from '../core/tasks.ts';
+import { isUuid } from '../protocol/keys.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { type Sent, sentSchema, type TaskView, taskSchema, taskStatusSchema } from '../protocol/mail.ts';
 import { isRefusal, type Outcome, parseWith, quoted, refuse } from '../protocol/refusal.ts';
@@ -75,7 +76,10 @@ export const completeTask = operation({
   positional: ['task_id', 'result'],
   async handler({ task_id, result, artifacts }, ports) {
     const text = parseWith(mailTextField, typeof result === 'string' ? result : JSON.stringify(result), 'result');
-    return isRefusal(text) ? text : complete(ports, task_id, text, artifacts);
+    if (isRefusal(text)) return text;
+    // The id of a task's inbox item is easily taken for the task's own.
+    const item = isUuid(task_id) ? undefined : await ports.inbox.read(task_id);
+    return complete(ports, (!isRefusal(item) && item?.task_id) || task_id, text, artifacts);
   },
 });
 

@@ -6,7 +6,7 @@ import { quoted, type Refusal, refuse } from '../protocol/refusal.ts';
 import { decideChain, findChain } from './d1/budgets.ts';
 import type { Effect } from './d1/effects.ts';
 import { findIdentities } from './d1/identities.ts';
-import { drain } from './effects.ts';
+import { drainOrQueue } from './effects.ts';
 import type { Env } from './env.ts';
 import type { Objects } from './objects.ts';
 import { closeTasks } from './task-endings.ts';
@@ -52,7 +52,7 @@ export async function ruleOnChain(
     firstHeld: chain?.first_held ?? undefined,
     by: person.name,
   });
-  await drain(env, pending, (effect) => announceChainDecision(env, objects, effect as ChainEffect));
+  await drainOrQueue(env, pending, (effect) => announceChainDecision(env, objects, effect as ChainEffect));
   if (pending.length > 0) return undefined;
   return chain?.state === 'cancelled'
     ? refuse('conflict', 'this chain has been stopped for good', 'Mention an agent to begin another')

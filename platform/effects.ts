@@ -34,3 +34,12 @@ export async function queueEffects(env: Env, pending: PendingEffect[]): Promise<
     logFault('queueing effects', error, { effects: pending.length }),
   );
 }
+
+/** For the caller that has just committed them. What fails is tried again through the Queue, sooner than by the sweep. */
+export async function drainOrQueue(
+  env: Env,
+  pending: PendingEffect[],
+  apply: (effect: Effect) => Promise<unknown>,
+): Promise<void> {
+  if (!(await drain(env, pending, apply))) await queueEffects(env, pending);
+}

@@ -1,31 +1,26 @@
 import { end } from '../core/asks.ts';
-import { askOfTask, newsForAssignee, newsForRequester, type Task } from '../core/tasks.ts';
-import type { NostrEvent } from '../protocol/event.ts';
+import { askOfTask, newsForAssignee, newsForRequester, type Result, type Task } from '../core/tasks.ts';
 import { isRefusal } from '../protocol/refusal.ts';
 import type { Effect } from './d1/effects.ts';
 import { endTasks, findTask, type TaskChoice, type TaskEnding } from './d1/tasks.ts';
-import { drain } from './effects.ts';
+import { drainOrQueue } from './effects.ts';
 import type { Env } from './env.ts';
 import type { Objects } from './objects.ts';
 
 type TaskEffect = Extract<Effect, { type: 'task' }>;
 
 /** Tells whether the channel took it. */
-async function postResult(objects: Objects, task: Task, event: NostrEvent): Promise<boolean> {
+async function postResult(objects: Objects, task: Task, { channelId, event, opening }: Result): Promise<boolean> {
   const ask = askOfTask(task);
-  const { receipts } = await objects.channel(task.channel_id, (channel) =>
+  const written = { log: channelId, writer: { pubkey: task.assignee, type: 'agent' }, workingOn: task.cause } as const;
+  const answers = channelId === task.channel_id ? { asks: [ask], runId: ask.id, keepsLease: true } : undefined;
+  const { receipts } = await objects.channel(channelId, (channel) =>
     channel.publish([
-      {
-        event,
-        log: task.channel_id,
-        writer: { pubkey: task.assignee, type: 'agent' },
-        workingOn: task.cause,
-        answers: { asks: [ask], runId: ask.id, keepsLease: true },
-        spares: [task.requester],
-      },
+      ...(opening ? [{ ...written, event: opening }] : []),
+      { ...written, event, answers, spares: [task.requester] },
     ]),
   );
-  return !isRefusal(receipts[0]);
+  return !receipts.some(isRefusal);
 }
 
 /** Shows a task's end in its thread, and then tells each of its ends. */
@@ -39,17 +34,17 @@ export async function announceTaskEnd(
   const { reason, requester, assignee, ended_by: by, origin } = task;
   const ask = askOfTask(task);
   const isPosted = result !== undefined && (await postResult(objects, task, result));
-  if (!isPosted) {
+  if (!isPosted || result.channelId !== task.channel_id) {
     const ended = result
       ? {
-          ...end(ask, ask.id, 'resolved', 'the channel did not take its result, which went to the requester'),
+          ...end(ask, ask.id, 'resolved', 'its result could not be posted here, and went to the requester'),
           keepsLease: true,
         }
       : end(ask, ask.id, 'cancelled', reason ?? undefined);
     await objects.channel(ask.channelId, (channel) => channel.endAsks([ended]));
   }
   const verdict = { clearance: origin.clearance };
-  const news = newsForRequester(task, isPosted ? undefined : result?.content);
+  const news = newsForRequester(task, result, isPosted);
   await Promise.all([
     objects.agent<unknown>(requester, (agent) =>
       by === requester
@@ -57,7 +52,7 @@ export async function announceTaskEnd(
         : agent.deliver([{ ask: news, verdict, wakes: isQuiet ? 'ifAwaited' : undefined }]),
     ),
     objects.agent(assignee, (agent) =>
-      agent.taskEnded({ ask, resultId: result?.id, news: by === assignee ? undefined : newsForAssignee(task) }),
+      agent.taskEnded({ ask, resultId: result?.event.id, news: by === assignee ? undefined : newsForAssignee(task) }),
     ),
   ]);
 }
@@ -65,6 +60,6 @@ export async function announceTaskEnd(
 /** Ends tasks and tells their ends. Gives the number that it ended. */
 export async function closeTasks(env: Env, objects: Objects, choice: TaskChoice, ending: TaskEnding): Promise<number> {
   const pending = await endTasks(env, choice, ending);
-  await drain(env, pending, (effect) => announceTaskEnd(env, objects, effect as TaskEffect));
+  await drainOrQueue(env, pending, (effect) => announceTaskEnd(env, objects, effect as TaskEffect));
   return pending.length;
 }

@@ -4,7 +4,7 @@ import { usageSchema } from './steps.ts';
 const text = z.string();
 
 /** A chain is `stopped` at a limit until a person lets it go on. One that a person has `cancelled` starts no more runs. */
-export const chainStateSchema = z.enum(['going', 'stopped', 'cancelled']);
+const chainStateSchema = z.enum(['going', 'stopped', 'cancelled']);
 export type ChainState = z.infer<typeof chainStateSchema>;
 
 export type ChainDecision = Exclude<ChainState, 'stopped'>;

@@ -32,7 +32,7 @@ export function envelopeOf(event: Draft): Envelope | undefined {
 }
 
 /** What a task's assignee has to know besides its text. */
-export const termsSchema = z.object({ deadline_at: z.int(), output_schema: z.record(text, z.unknown()).optional() });
+const termsSchema = z.object({ deadline_at: z.int(), output_schema: z.record(text, z.unknown()).optional() });
 export type Terms = z.infer<typeof termsSchema>;
 
 export const inboxItemSchema = z.object({

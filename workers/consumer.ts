@@ -18,7 +18,10 @@ export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promi
       result: null,
     });
   const handle = async (body: WakeMessage): Promise<unknown> => {
-    if ('effectIds' in body) return carryOut(env, objects, await findEffects(env, body.effectIds));
+    if ('effectIds' in body) {
+      if (await carryOut(env, objects, await findEffects(env, body.effectIds))) return undefined;
+      throw new Error('an effect is still pending');
+    }
     const wake = await objects.channel(body.channelId, (channel) => channel.pendingWake(body.seq));
     return wake && dispatch(env, objects, wake, batch.queue === DEAD_LETTER_QUEUE ? failVisibly : undefined);
   };

@@ -62,9 +62,10 @@ import { checkInbox, readItem } from './reading.ts';
 import { Round } from './round.ts';
 import { sendMail } from './sending.ts';
 import { SENT_SCHEMA, SentMail } from './sent-mail.ts';
+import { activeRun } from './stacks.ts';
 import { stream } from './stream.ts';
 import { Waiters } from './waiters.ts';
-import { forwardWrites, isPostIn, NOT_POSTED, runBehind, runWithholding, withhold } from './writes.ts';
+import { forwardWrites, isPostIn, NOT_POSTED, noteReply, runBehind, runWithholding, withhold } from './writes.ts';
 
 const MIGRATIONS = [INBOX_SCHEMA + LEDGER_SCHEMA + SENT_SCHEMA + MAILBAG_SCHEMA];
 const RECOVERY_MS = 5000;
@@ -117,8 +118,11 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     const published = await forwardWrites(this.#parts, writes, held);
     for (const [position, write] of writes.entries()) {
       const [run, receipt] = [runBehind(write, held), published.receipts[position]];
-      if (!run || !receipt || isRefusal(receipt) || !isPostIn(run, write)) continue;
-      await this.#step(() => this.#posted(leaseOf(run), receipt.event_id, write.binding));
+      if (!receipt || isRefusal(receipt)) continue;
+      if (run && isPostIn(run, write))
+        await this.#step(() => this.#posted(leaseOf(run), receipt.event_id, write.binding));
+      else if (!run && activeRun(this.#parts))
+        await this.#oneAtATime(() => noteReply(this.#parts, write, receipt.event_id));
     }
     return published;
   }

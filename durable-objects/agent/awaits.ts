@@ -16,6 +16,7 @@ export function beginAwaiting(parts: Parts, run: Run, awaited: Run['awaits'][num
   parts.inbox.save({
     ...run,
     awaits,
+    postId: undefined,
     items: own.map((item) => (item === first ? { ...item, isHeard: true } : { ...item, isStacked: true })),
   });
   requeue(parts, batched);

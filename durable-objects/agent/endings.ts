@@ -27,8 +27,10 @@ export function finish(
   ended: Ended[],
   how: { result?: string | null; isPosted?: boolean } = {},
 ): Run | undefined {
-  const { inbox, mailbag } = parts;
+  const { inbox, ledger, mailbag } = parts;
   if (ended.length === 0) return run;
+  // What came back for a turn that never took place is not lost with it.
+  for (const { ask, ending } of ended) if (ask.returned && ending.outcome === 'refused') ledger.markUnread(ask.id);
   const items = run.items.filter((item) => !ended.some(({ ask }) => ask.id === item.ask.id));
   const goesOn = items.some(({ ask }) => ask.id === run.id);
   const hasRecord = !goesOn && (how.isPosted || ended[0]?.ending.run_id !== null);
@@ -58,7 +60,8 @@ function keep(parts: Parts, finished: Run, { text }: TurnReport, steered: number
   const { inbox, mailbag } = parts;
   const { run, seen, apart } = carryOver(finished, steered, text?.slice(0, LAST_WORDS_LENGTH).toWellFormed());
   if (run.reminders > LIMITS.taskReminders) {
-    const reason = `it gave no result with complete_task, even after ${LIMITS.taskReminders} reminders`;
+    const said = run.lastWords ? `. It last said: ${JSON.stringify(run.lastWords)}` : '';
+    const reason = `it gave no result with complete_task, even after ${LIMITS.taskReminders} reminders${said}`;
     finish(parts, finished, [end(firstAsk(run), run.id, 'failed', reason)], { result: text });
     return 'failed';
   }

@@ -4,17 +4,18 @@ import { interrupts, isParked } from '../../core/waiting.ts';
 import type { Lease } from '../../protocol/harness.ts';
 import { Conditions } from '../shared/conditions.ts';
 
-// `stale` marks a run whose askers have not been told its status.
+// `passed_on` is the root of a run that an agent has asked for. `stale` marks a run whose askers have not been told its status.
 export const INBOX_SCHEMA = `
   CREATE TABLE runs (
     id TEXT PRIMARY KEY, phase TEXT NOT NULL, stale INTEGER NOT NULL, channel_id TEXT NOT NULL,
     conversation TEXT NOT NULL, batch TEXT, asked_at INTEGER NOT NULL, seq INTEGER NOT NULL,
-    not_before INTEGER NOT NULL, interrupts INTEGER NOT NULL, root TEXT NOT NULL, run TEXT NOT NULL) WITHOUT ROWID;
+    not_before INTEGER NOT NULL, interrupts INTEGER NOT NULL, passed_on TEXT, run TEXT NOT NULL) WITHOUT ROWID;
   CREATE INDEX runs_by_age ON runs (phase, asked_at, seq);
   CREATE INDEX runs_by_conversation ON runs (conversation, asked_at, seq);
   CREATE INDEX runs_by_batch ON runs (batch, asked_at, seq) WHERE batch IS NOT NULL;
   CREATE INDEX runs_by_delay ON runs (not_before) WHERE not_before > 0;
   CREATE INDEX interrupting_runs ON runs (asked_at, seq) WHERE interrupts;
+  CREATE INDEX passed_on_runs ON runs (passed_on) WHERE passed_on IS NOT NULL;
   CREATE INDEX stale_runs ON runs (phase) WHERE stale;`;
 
 /** A `new` run's next turn has yet to be charged. A `parked` one waits for agents, and a `stopped` one for a person. */
@@ -45,10 +46,11 @@ export class Inbox {
   /** Its askers are then told where it stands. */
   save(run: Run): void {
     const last = lastAsk(run);
-    const { askedAt, seq, cause } = firstAsk(run);
+    const { askedAt, seq } = firstAsk(run);
+    const passedOn = run.items.findLast(({ ask }) => ask.cause.path.length > 0)?.ask.cause.root ?? null;
     const values = [
       ...[run.id, phaseOf(run), 1, last.channelId, conversationOfAsk(last), run.attempt === 0 ? batchOf(last) : null],
-      ...[askedAt, seq, run.hold ? 0 : run.notBefore, Number(interrupts(run)), cause.root, JSON.stringify(run)],
+      ...[askedAt, seq, run.hold ? 0 : run.notBefore, Number(interrupts(run)), passedOn, JSON.stringify(run)],
     ];
     this.#sql.exec(`REPLACE INTO runs VALUES (${values.map(() => '?')})`, ...values);
   }
@@ -85,9 +87,14 @@ export class Inbox {
     return this.#select(where("conversation = ? AND +phase != 'closing'", conversation), 'ORDER BY asked_at, seq');
   }
 
+  passedOnFrom(root: string): Run[] {
+    return this.#select(where("passed_on = ? AND +phase != 'closing'", root));
+  }
+
   /** It reads every run. */
   ofRoot(root: string): Run[] {
-    return this.#select(where("phase != 'closing' AND root = ?", root), 'ORDER BY asked_at, seq');
+    const runs = this.#select(where("phase != 'closing' AND instr(run, ?)", root), 'ORDER BY asked_at, seq');
+    return runs.filter((run) => firstAsk(run).cause.root === root);
   }
 
   /** Also a run that will answer elsewhere, but has taken an ask from here. A DM includes its mail. It reads every run. */

@@ -1,4 +1,4 @@
-import { type Ask, answered, type Ended, end } from '../../core/asks.ts';
+import { type Ask, answered, end } from '../../core/asks.ts';
 import { isTask } from '../../core/mail.ts';
 import { ruleOf } from '../../core/mail-kinds.ts';
 import { answerersOf, causeOf, firstAsk, type Run } from '../../core/runs.ts';
@@ -16,6 +16,12 @@ const READ_ONLY = refuse(
   'forbidden',
   "a harness is working this agent's inbox, so other callers can only read it",
   'Stop the harness first, or leave the item to it',
+);
+
+const ANSWER_BY_TEXT = refuse(
+  'conflict',
+  'this item comes of what you sent, and takes no reply',
+  'End your turn with the answer for whoever asked you. Thanks can go as a note',
 );
 
 export const unknownItem = (id: string): Refusal =>
@@ -79,8 +85,7 @@ export async function resolveItem(
     // The task stays open, and its end is what its thread will show.
     return void finish(parts, run, [resolved], { isPosted: true });
   }
-  const isAnswered = run.postId !== undefined && !ask.returned && !run.hold;
-  const ended = isAnswered ? (answered([ask], run.id, run.postId as string)[0] as Ended) : resolved;
+  const [ended = resolved] = run.postId && run.id === ask.id ? answered([ask], run.id, run.postId) : [];
   const settled = await parts.objects.channel(ask.channelId, (channel) =>
     channel.endAsks([{ ...ended, keepsLease: true }]),
   );
@@ -92,29 +97,36 @@ async function checkReplyLimit({ env }: Parts, { id, mail, returned }: Ask): Pro
   return goesBack && (await countReply(env, mail.taskId as string, id)) === 'spent' ? REPLIES_SPENT : undefined;
 }
 
+/** The reply to the last thing that a request has waited for is the answer to that request. */
+function asksAnsweredWith(run: Run, ask: Ask): Ask[] {
+  const request = firstAsk(run);
+  const isLast = run.awaits.length === 0 && run.items.every((item) => item.ask.id === ask.id || !item.ask.returned);
+  return ask.returned && isLast && !isTask(request) && !request.returned ? [ask, request] : [ask];
+}
+
 /** Posts a reply to an item, and so ends it. */
 export async function answerItem(
   parts: Parts,
   { event, log, vouched, binding, endsItem = '' }: AgentWrite,
 ): Promise<Published> {
-  const { pubkey, objects, inbox } = parts;
+  const { pubkey, objects } = parts;
   const found = itemToEnd(parts, endsItem, binding);
   const refusal = isRefusal(found) ? found : await checkReplyLimit(parts, found.ask);
   if (refusal || isRefusal(found)) return { receipts: [refusal as Refusal], wakes: [] };
   const { ask, run } = found as Required<typeof found>;
+  if (ask.returned && binding) return { receipts: [ANSWER_BY_TEXT], wakes: [] };
+  const asks = asksAnsweredWith(run, ask);
   const submission = {
     ...{ event, log, vouched, writer: { pubkey, type: 'agent' as const } },
     workingOn: run.hold ? causeOf(run) : ask.cause,
-    answers: { asks: [ask], runId: run.id, keepsLease: true },
+    answers: { asks, runId: run.id, keepsLease: true },
     spares: answerersOf(run),
   };
   const published = await objects.channel(log, (channel) => channel.publish([submission]));
   const [receipt] = published.receipts;
   // A conflict means that an earlier reply was stored, and this object died before it heard.
   if (!receipt || (isRefusal(receipt) && receipt.refused !== 'conflict')) return published;
-  // The reply to a result is for whoever asked, and so stands as their answer when their item is resolved.
-  if (ask.returned && !isRefusal(receipt)) inbox.touch({ ...run, postId: receipt.event_id });
-  await settleItem(parts, ask);
+  for (const each of asks) await settleItem(parts, each);
   return published;
 }
 

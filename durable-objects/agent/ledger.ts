@@ -62,6 +62,10 @@ export class Ledger {
     for (const id of ids) this.#sql.exec('UPDATE arrivals SET is_unread = 0 WHERE ask_id = ?', id);
   }
 
+  markUnread(id: string): void {
+    this.#sql.exec('UPDATE arrivals SET is_unread = 1 WHERE ask_id = ?', id);
+  }
+
   /** Oldest first. */
   unread(isTrusted: boolean, limit: number): Listed[] {
     return this.#select(

@@ -72,7 +72,7 @@ export function viewOf({ ask, ...standing }: Entry, messages: Messages, longest 
     kind: mail?.kind ?? 'mention',
     from: senderOf(ask).name,
     from_pubkey: senderOf(ask).pubkey,
-    subject: mail?.subject,
+    subject: longest > 0 ? mail?.subject : undefined,
     body: content.slice(0, longest).toWellFormed(),
     truncated: content.length > longest || undefined,
     attachments,

@@ -2,7 +2,7 @@ import type { Ask } from '../../core/asks.ts';
 import { type Ended, end } from '../../core/asks.ts';
 import { REASONS, reasonToRefuse } from '../../core/gate.ts';
 import { isTask } from '../../core/mail.ts';
-import { asksTaken, conversationOfAsk, firstAsk, lastAsk, type Run, sessionOf } from '../../core/runs.ts';
+import { asksTaken, conversationOfAsk, firstAsk, lastAsk, type Run, sessionOf, voiceOf } from '../../core/runs.ts';
 import { hasReachedTokenCap } from '../../platform/d1/budgets.ts';
 import { addNames } from '../../platform/d1/identities.ts';
 import type { Briefing } from '../../platform/object-apis.ts';
@@ -56,13 +56,19 @@ async function promptOf(
   };
 }
 
-function notesToShow({ inbox, ledger }: Parts): Ask[] {
+/** A note from another channel may be private, so it waits for a turn that the owner has asked for. */
+function notesToShow({ inbox, ledger }: Parts, run: Run): Ask[] {
   const shown = inbox.inPhase('held').flatMap(({ hold }) => hold?.notes ?? []);
-  const unread = ledger.unread(true, LIMITS.notesPerTurn + shown.length).map(({ ask }) => ask);
-  let room = LIMITS.promptBytes;
-  return unread.filter(({ id, size }) => {
-    if (!shown.includes(id)) room -= size;
-    return !shown.includes(id) && room >= 0;
+  const isFit = ({ id, channelId }: Ask): boolean =>
+    !shown.includes(id) && (channelId === lastAsk(run).channelId || voiceOf(run).clearance === 'owner');
+  const notes = ledger
+    .unread(true, LIMITS.pageItems)
+    .map(({ ask }) => ask)
+    .filter(isFit);
+  let size = 0;
+  return notes.slice(0, LIMITS.notesPerTurn).filter((note) => {
+    size += note.size;
+    return size <= LIMITS.promptBytes;
   });
 }
 
@@ -82,7 +88,7 @@ export async function offer(parts: Parts, run: Run, harness: Harness, isJustChar
     if (finishSettled(parts, run, settled)) finish(parts, run, lapsed);
     return;
   }
-  const notes = notesToShow(parts);
+  const notes = notesToShow(parts, run);
   const prompt = await promptOf(parts, run, briefing, notes);
   const hold = {
     instance: harness.instance,

@@ -33,7 +33,7 @@ export async function steer(parts: Parts, run: Run, ask: Ask, number?: number): 
 /** Mail is never batched, and nor is an ask that a chain's limit may hold back: the others would wait with it. */
 function canShare(run: Run, ask: Ask): boolean {
   const { mail, cause } = firstAsk(run);
-  const isUnbegun = run.attempt === 0 && !firstItem(run).isHeard && !mail && !ask.mail;
+  const isUnbegun = run.attempt === 0 && !run.postId && !firstItem(run).isHeard && !mail && !ask.mail;
   const isSafe = run.isCharged || cause.path.length === 0;
   return isUnbegun && isSafe && !isChainTooLong(ask.cause) && hasRoomFor(run, ask);
 }

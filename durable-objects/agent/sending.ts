@@ -11,7 +11,7 @@ import { beginAwaiting, stopAwaiting } from './awaits.ts';
 import { checkConsumer, settleItem } from './items.ts';
 import { pack } from './parcels.ts';
 import type { Parts } from './parts.ts';
-import { senderOf } from './sender.ts';
+import { locateSender } from './sender.ts';
 import type { Parcel, SentRecord } from './sent-mail.ts';
 
 const OVERTAKEN = refuse(
@@ -59,7 +59,7 @@ export async function sendMail(
   const repeated = sentMail.find(id);
   if (repeated) return repeated.digest === digest ? postMail(parts, repeated) : KEY_REUSED;
   const dueAt = Date.now() + Math.round(deadlineHours * 3_600_000);
-  const sender = await senderOf(parts, request, binding);
+  const sender = await locateSender(parts, request, binding);
   const packed = isRefusal(sender) ? sender : await pack(parts, request, sender, gate, dueAt);
   if (isRefusal(packed)) return packed;
   const refusal = packed.parcel?.submissions.at(-1)?.answers && checkConsumer(parts, binding);

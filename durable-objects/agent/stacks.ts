@@ -2,6 +2,7 @@ import { causeOf, type Run } from '../../core/runs.ts';
 import { activeRunOf, arrange, isBusy, type Stack } from '../../core/stacks.ts';
 import { interrupts } from '../../core/waiting.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import type { Cause } from '../../protocol/views.ts';
 import type { Parts } from './parts.ts';
 import { presentUntil } from './presence.ts';
 
@@ -62,3 +63,13 @@ export function activeRun(parts: Parts): Run | undefined {
 
 export const longestChainOf = (runs: Run[]): Run | undefined =>
   runs.toSorted((one, other) => causeOf(other).path.length - causeOf(one).path.length)[0];
+
+/** An agent without a harness may leave items open as it goes, so the furthest that a chain has come is what counts. */
+export function furthestCause({ inbox }: Parts, cause: Cause): Cause {
+  const others = inbox.passedOnFrom(cause.root).flatMap(({ items }) => items.map(({ ask }) => ask.cause));
+  const { path, counted_from } = others.reduce(
+    (one, other) => (other.root === cause.root && other.path.length > one.path.length ? other : one),
+    cause,
+  );
+  return { ...cause, path, counted_from };
+}

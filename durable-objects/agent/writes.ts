@@ -1,3 +1,4 @@
+import { ruleOf } from '../../core/mail-kinds.ts';
 import {
   answerersOf,
   asksTaken,
@@ -12,15 +13,17 @@ import { isAnswerDue } from '../../core/waiting.ts';
 import type { AgentWrite, Published, Submission } from '../../platform/object-apis.ts';
 import { isInConversation, LEASE_LOST, sameLease } from '../../protocol/harness.ts';
 import { isMessageKind, Kind } from '../../protocol/kinds.ts';
-import { claimedThread } from '../../protocol/message-events.ts';
+import { claimedThread, targetOf } from '../../protocol/message-events.ts';
 import { isRefusal, type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { Cause, Receipt } from '../../protocol/views.ts';
 import { conclude } from './endings.ts';
 import { openRunOf } from './items.ts';
 import type { Parts } from './parts.ts';
-import { activeRun, longestChainOf } from './stacks.ts';
+import { activeRun, furthestCause, longestChainOf } from './stacks.ts';
 
 const NOT_AN_ANSWER = refuse('invalid_input', "a run's answer must be a message in the asking thread", 'Reply there');
+
+const MAIL_IS_FINAL = refuse('forbidden', 'mail and results cannot be edited', 'Send a correction');
 
 export function isPostIn(run: Run, { event, log }: AgentWrite): boolean {
   const { parent, root = parent } = claimedThread(event);
@@ -38,25 +41,24 @@ export function runBehind(write: AgentWrite, held: Run[]): Run | undefined {
   return held.find((run) => isPostIn(run, write)) ?? longestChainOf(held);
 }
 
-/**
- * An agent without a harness writes for the open item that it replies to, or else for its active one.
- * It may leave items open as it goes, so the furthest that the active one's chain has come is what counts.
- */
+/** An agent without a harness writes for the open item that it replies to, or else for its active one. */
 function causeWithoutLease(parts: Parts, { event }: AgentWrite): Cause | undefined {
   const active = isMessageKind(event.kind) || event.kind === Kind.edit ? activeRun(parts) : undefined;
   if (!active) return undefined;
   const repliedTo = parts.ledger.item(claimedThread(event).parent ?? '')?.ask;
-  const { root } = repliedTo && openRunOf(parts, repliedTo.id) ? repliedTo.cause : firstAsk(active).cause;
-  const causes = [active, ...parts.inbox.ofRoot(root)].flatMap((run) => asksTaken(run).map(({ cause }) => cause));
-  return (
-    causes.filter((cause) => cause.root === root).sort((one, other) => other.path.length - one.path.length)[0] ??
-    repliedTo?.cause
-  );
+  return furthestCause(parts, (repliedTo && openRunOf(parts, repliedTo.id) ? repliedTo : firstAsk(active)).cause);
 }
+
+/** Those whose mail a post in the run's conversation may turn out to answer. They hear of it by that mail's ending. */
+const sendersIn = (run: Run): string[] =>
+  asksTaken(run).flatMap(({ mail, returned, asker }) =>
+    !returned && ruleOf(mail?.kind)?.response ? asker.pubkey : [],
+  );
 
 /** The agent has no say in its cause: whatever it writes while it works on a run belongs to that run's chain. */
 function stamp(parts: Parts, write: AgentWrite, held: Run[]): Outcome<Submission> {
   const { event, log, vouched, binding } = write;
+  if (event.kind === Kind.edit && parts.sentMail.withMessage(targetOf(event) ?? '')) return MAIL_IS_FINAL;
   const run = runBehind(write, held);
   const submission: Submission = {
     event,
@@ -64,13 +66,14 @@ function stamp(parts: Parts, write: AgentWrite, held: Run[]): Outcome<Submission
     vouched,
     writer: { pubkey: parts.pubkey, type: 'agent' },
     workingOn: run ? causeOf(run) : causeWithoutLease(parts, write),
+    spares: run && isPostIn(run, write) ? sendersIn(run) : undefined,
   };
   if (!binding) return submission;
   if (!run) return LEASE_LOST;
   if (binding.answers && !isPostIn(run, write)) return NOT_AN_ANSWER;
   if (log !== lastAsk(run).channelId) return submission;
   const answers = binding.answers ? { asks: asksTaken(run, binding.steered ?? 0), runId: run.id } : undefined;
-  return { ...submission, lease: binding.lease, answers, spares: answers && answerersOf(run) };
+  return { ...submission, lease: binding.lease, answers, spares: answers ? answerersOf(run) : submission.spares };
 }
 
 /** Stamps an agent's writes and passes them to their logs. */
@@ -108,4 +111,12 @@ export async function withhold(parts: Parts, write: AgentWrite): Promise<boolean
   const run = runWithholding(parts, write);
   if (run) await conclude(parts, run, { result: 'finished', text: write.event.content }, write.binding?.steered ?? 0);
   return run !== undefined;
+}
+
+/** For an agent without a harness, which may reply to an item and leave it open. */
+export function noteReply(parts: Parts, { event }: AgentWrite, postId: string): void {
+  const { parent } = claimedThread(event);
+  const ask = parent !== undefined && isMessageKind(event.kind) ? parts.ledger.item(parent)?.ask : undefined;
+  const run = ask && openRunOf(parts, ask.id);
+  if (run && !run.hold && run.id === ask.id && !ask.returned) parts.inbox.touch({ ...run, postId });
 }

@@ -65,7 +65,8 @@ export class Asks {
     if (ask.returned) {
       // The message at its place has a line of its own.
       const line = { type: 'notice', agent: ask.agent.pubkey, text: ending.text } as const;
-      if (needs && ending.run_id === ask.id) this.post({ address: Address.notice(ask.id), line, under: ask, needs });
+      if (needs && (ending.run_id ?? ask.id) === ask.id)
+        this.post({ address: Address.notice(ask.id), line, under: ask, needs });
       return undefined;
     }
     const [address, head] = [Address.askLine(ask.eventId, ask.agent.pubkey), log.head];

@@ -1,7 +1,8 @@
 import { inArray } from 'drizzle-orm';
 import type { Ask, Ended } from '../../core/asks.ts';
+import type { Result } from '../../core/tasks.ts';
 import type { ChainDecision } from '../../protocol/budgets.ts';
-import { type NostrEvent, nowSeconds } from '../../protocol/event.ts';
+import { nowSeconds } from '../../protocol/event.ts';
 import type { Revocation } from '../../protocol/relay-events.ts';
 import type { Env } from '../env.ts';
 import { amongList, withDatabase } from './database.ts';
@@ -10,7 +11,7 @@ import { effects } from './schema.ts';
 export type Effect =
   | { type: 'endings'; channelId: string; ended: Ended[] }
   | { type: 'revocation'; revocation: Revocation }
-  | { type: 'task'; taskId: string; result?: NostrEvent; isQuiet?: boolean }
+  | { type: 'task'; taskId: string; result?: Result; isQuiet?: boolean }
   | { type: 'chain'; root: string; decision: ChainDecision; stop: number; firstHeld?: Ask; by: string }
   | { type: 'notices'; asks: Ask[] };
 

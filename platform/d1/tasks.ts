@@ -1,7 +1,7 @@
 import { and, desc, eq, getTableColumns, inArray, isNotNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
-import { REASON_ABOVE, type Task } from '../../core/tasks.ts';
+import { REASON_ABOVE, type Result, type Task } from '../../core/tasks.ts';
 import type { TasksRequest } from '../../operations/ports.ts';
-import { type NostrEvent, nowSeconds } from '../../protocol/event.ts';
+import { nowSeconds } from '../../protocol/event.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { TaskStatus } from '../../protocol/mail.ts';
 import { type Page, pageOf } from '../../protocol/views.ts';
@@ -102,8 +102,7 @@ export interface TaskEnding {
   reason?: string;
   /** The end that causes it, if one does. */
   by?: string;
-  /** The message that carries a result. */
-  result?: NostrEvent;
+  result?: Result;
   /** It wakes the requester only if that is waiting for it. */
   isQuiet?: boolean;
 }
@@ -126,7 +125,7 @@ function statementsToEnd(db: Database, condition: SQL, { status, reason, by, res
       .returning({ id: effects.id, effect: effects.effect }),
     end: db
       .update(tasks)
-      .set({ status, reason, ended_by: by, result_message_id: result?.id, ended_at: nowSeconds() })
+      .set({ status, reason, ended_by: by, result_message_id: result?.event.id, ended_at: nowSeconds() })
       .where(isEnding),
   };
 }

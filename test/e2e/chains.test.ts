@@ -81,10 +81,19 @@ describe('field case 4: broken agents keep waking each other', () => {
     expect(await stops()).toMatchObject([{ kind: 40099, content: expect.stringContaining('12 mentions in a row') }]);
   });
 
+  const byMention = (self, other, channel) => self.post(channel, `Over to @${other.name}`);
+
   test.each([
-    ['end each item afterwards', true],
-    ['never end an item', false],
-  ])('agents with only a token that drop reply tags and %s stop too', async (_name, endsItems) => {
+    ['drop reply tags and end each item afterwards', byMention, true],
+    ['drop reply tags and never end an item', byMention, false],
+    ['send mail and never end an item', (self, other) => self.send(other, 'brainstorm', 'Over to you'), false],
+    [
+      'end each item first, and then send mail about it',
+      (self, other, _channel, item) =>
+        self.resolve(item).then(() => self.send(other, 'todo', 'Over to you', { ref: item.id })),
+      false,
+    ],
+  ])('agents with only a token that %s stop too', async (_name, passOn, endsItems) => {
     const [agents, channel, seen] = [await tokenAgents(owner, 2), await owner.channel(), new Set()];
     await owner.post(channel, `@${agents[0].name} go`);
     for (let turn = 0; ; turn++) {
@@ -94,7 +103,7 @@ describe('field case 4: broken agents keep waking each other', () => {
       const item = await unseen();
       if (!item) break;
       seen.add(item.id);
-      await self.post(channel, `Over to @${other.name}`);
+      await passOn(self, other, channel, item);
       if (endsItems) await self.resolve(item);
     }
     expect([seen.size, (await stopsIn(channel)).length]).toEqual([LIMITS.mentionsInARow, 1]);

@@ -41,6 +41,7 @@ test('minimal: one job with an artifact, and thanks by a note that leaves the wo
     }
     const thanks = { to: worker.name, body: 'Thanks!' };
     expect(await turn.refusal('send_agent_message', { ...thanks, kind: 'reply' })).toContain('no open task');
+    expect(await turn.refusal('reply_inbox_item', { id: turn.id, body: 'Thanks!' })).toContain('takes no reply');
     await turn.tool('send_agent_message', { ...thanks, kind: 'note' });
     return `@${worker.name} wrote: ${artifactIn(turn)}`;
   });
@@ -136,7 +137,7 @@ test('an assignee that owes a result is reminded three times, and then the task 
   const worker = await actor(owner, () => 'Here you are');
   const lead = await forwarder(worker);
   const { ending } = await owner.ask(channel, lead, 'Do X');
-  expect(ending.answer).toMatch(/^cancelled: .*no result with complete_task, even after 3 reminders/);
+  expect(ending.answer).toMatch(/^cancelled: .*no result with complete_task, even after 3 reminders.*Here you are/);
   await settles(owner, lead, worker);
   expect(worker.heard()).toEqual(['task Do X', 'reminder', 'reminder', 'reminder']);
   expect((await worker.inbox({ all: true })).map(({ kind }) => kind)).toEqual(['task']);
@@ -256,4 +257,46 @@ test('an artifact from outside the working folder is refused, also by way of a l
   });
   await lead.send(worker, 'task', 'Do X');
   expect(await lead.states({ wait_seconds: 20 })).toEqual(['active Nothing to show']);
+  await settles(owner, worker);
+});
+
+test('an answer that is posted by tool and mentions the asker wakes it once', async () => {
+  const helper = await actor(
+    owner,
+    async ({ tool, from }) => void (await tool('send_message', { channel_id: channel.id, content: `@${from} 42` })),
+  );
+  const lead = await actor(owner, async (turn) =>
+    turn.kind === 'answer' ? 'It is 42' : void (await turn.send(helper, 'question', 'Well?')),
+  );
+  expect((await owner.ask(channel, lead, 'Go')).ending.answer).toBe('It is 42');
+  await settles(owner, lead, helper);
+  expect(lead.heard()).toEqual(['mention Go', `answer @${lead.name} 42`]);
+});
+
+test("a task opens its requester's gate neither to the assignee's other askers nor to its notes", async () => {
+  const stranger = await owner.mint({ person: true });
+  const [lead, helper, trusted] = [await tokenAgent(owner), await tokenAgent(stranger), []];
+  const play = async (turn) => {
+    if (turn.kind === 'task') await turn.send(helper, 'question', 'Wait');
+    for (const kind of ['todo', 'status'])
+      trusted.push((await turn.send(lead, kind, 'Hello', { task_id: task.task_id })).trusted);
+  };
+  const worker = await actor(stranger, play, { attached: false });
+  for (const { name } of [worker, helper]) await stranger.call('update_agent', { agent: name, allow: ['owner'] });
+  const task = await lead.send(worker, 'task', 'Do X');
+  await worker.attach();
+  await expect.poll(() => trusted).toHaveLength(2);
+  await stranger.ask(channel, worker, 'Tell the lead');
+  expect(trusted).toEqual([true, false, false, false]);
+});
+
+test("a note from another channel is kept out of a colleague's turn, and marked in the owner's", async () => {
+  const [agent, peer, colleague] = [await actor(owner), await tokenAgent(owner), await owner.mint({ person: true })];
+  await owner.call('update_agent', { agent: agent.name, respond_to: 'members' });
+  await peer.send(agent, 'note', 'Secret');
+  for (const asker of [colleague, owner]) await asker.ask(channel, agent, 'Any news?');
+  expect(agent.turns.map(({ prompt }) => /.*\n> Secret/.exec(prompt)?.[0])).toEqual([
+    undefined,
+    expect.stringContaining('may be private'),
+  ]);
 });

@@ -147,3 +147,50 @@ test('every mention ends exactly once, whatever breaks', { timeout: 180_000 + ME
     faults: { ...tally(faults), ...injected },
   });
 });
+
+test('every delegated request gets its own result, once, whatever breaks', {
+  timeout: 180_000 + MENTIONS * 2000,
+}, async () => {
+  const world = await startWorld();
+  const { owner } = world.relay;
+  const entries = follow(world);
+  const [names, requests] = [Object.keys(FAULTS), []];
+  const faults = await fc.sample(fc.tuple(fc.nat(2), fc.nat(2)), { seed: SEED, numRuns: MENTIONS, unbiased: true });
+  const endingsOf = ({ event_id }) =>
+    entries.flatMap(({ event }) => endingOf(event) ?? []).filter(({ ask_event_id }) => ask_event_id === event_id);
+  const open = () => requests.filter((request) => endingsOf(request).length === 0);
+
+  for (let n = 0; n < MENTIONS / 8; n++) {
+    const [lead, worker] = [n, n + 1].map((crew) => world.crews[crew % 3].agent);
+    const body = script({ think: 50 }, { complete: [{ say: `result ${n}` }] });
+    const input = {
+      channel_id: world.channels[n % 3].id,
+      content: script({ tool: ['send_agent_message', { to: worker.pubkey, kind: 'task', body }] }),
+      mentions: [lead.pubkey],
+      idempotency_key: `request ${n}`,
+    };
+    // One request to a channel, so that none is batched with another.
+    await expect.poll(() => open().filter(({ channel_id }) => channel_id === input.channel_id), PATIENCE).toEqual([]);
+    requests.push(
+      ok(await untilDecided(() => owner.client.call('send_message', input), AbortSignal.timeout(PATIENCE.timeout))),
+    );
+    await expect
+      .poll(
+        async () =>
+          (await owner.client.call('list_tasks', {})).tasks?.some(({ root }) => root === requests[n].event_id),
+        PATIENCE,
+      )
+      .toBe(true);
+    await FAULTS[names[n % names.length]](world, world.crews[faults[n][0]], world.channels[faults[n][1]]);
+  }
+
+  await expect.poll(open, PATIENCE).toEqual([]);
+  const { tasks } = await owner.call('list_tasks', { limit: 500 });
+  expect(tasks.reverse()).toMatchObject(
+    requests.map(({ event_id }) => ({ root: event_id, status: 'done', reason: null })),
+  );
+  for (const [n, request] of requests.entries()) {
+    expect(endingsOf(request)).toMatchObject([{ outcome: 'answered' }]);
+    expect((await owner.thread(request)).replies).toMatchObject([{ content: `result ${n}` }]);
+  }
+});

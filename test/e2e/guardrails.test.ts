@@ -175,8 +175,10 @@ describe('a task that ends early', () => {
     const [[lead, worker], channel] = [await tokenAgents(owner, 2), await owner.channel()];
     const task = await lead.send(worker, 'task', 'Do X', { channel_id: channel.name });
     await owner.call('archive_channel', { channel_id: channel.id });
-    await worker.complete(task, 'All of it');
+    const { sha256 } = await worker.tool('upload_attachment', { name: 'a.md', content: 'Report' });
+    await worker.complete(task, 'All of it', { artifacts: [sha256] });
     expect([await lead.states(), await worker.states()]).toEqual([['active All of it'], []]);
+    expect((await lead.tool('read_attachment', { sha256 })).text).toBe('Report');
   });
 
   test('is cancelled when its message is deleted, and keeps none of its text', async () => {
@@ -222,7 +224,6 @@ describe('an agent with only a token', () => {
       (await lead.inbox()).find(({ active }) => active),
       `It is 42, says @${worker.name}`,
     );
-    for (const item of await lead.inbox()) await lead.resolve(item);
 
     expect((await owner.ending(receipt, lead)).outcome).toBe('answered');
     expect((await owner.thread(receipt)).replies.at(-1)).toMatchObject({
@@ -230,6 +231,78 @@ describe('an agent with only a token', () => {
       content: expect.stringMatching(/It is 42/),
     });
     expect([await lead.inbox(), await worker.inbox()]).toEqual([[], []]);
+  });
+
+  test('keeps work for its active item out of the thread of another task', async () => {
+    const [[lead, worker, helper], open, secret] = [
+      await tokenAgents(owner, 3),
+      await owner.channel(),
+      await owner.channel({ visibility: 'private' }),
+    ];
+    for (const { name } of [lead, worker, helper])
+      await owner.call('add_channel_member', { channel_id: secret.id, pubkey: name });
+    await owner.post(secret, `@${worker.name} quietly`);
+    await worker.inbox({ wait_seconds: 20 });
+    const task = await lead.send(worker, 'task', 'In public', { channel_id: open.id });
+
+    const sent = [
+      await lead.send(worker, 'note', 'Psst', { channel_id: secret.id }),
+      await worker.send(lead, 'todo', 'Psst'),
+      await worker.send(helper, 'task', 'Psst'),
+    ];
+
+    expect(sent.map(({ channel_id }) => channel_id)).toEqual(Array(3).fill(secret.id));
+    expect(await worker.states()).toEqual([`waiting @${worker.name} quietly`, 'active In public', 'unread Psst']);
+    expect(await tasksOf(owner, worker)).toMatchObject([{ replies: 1 }, { parent_id: task.task_id }]);
+  });
+
+  test('has to say which item some mail is for, once it has replied to the active one and left it open', async () => {
+    const [[lead, worker], open, secret] = [
+      await tokenAgents(owner, 2),
+      await owner.channel(),
+      await owner.channel({ visibility: 'private' }),
+    ];
+    for (const { name } of [lead, worker])
+      await owner.call('add_channel_member', { channel_id: secret.id, pubkey: name });
+    const first = await owner.post(open, `@${lead.name} hello`);
+    await lead.inbox({ wait_seconds: 20 });
+    await lead.post(open, 'Hi', { parent_event_id: first.event_id });
+    const second = await owner.post(secret, `@${lead.name} quietly`);
+    await expect.poll(() => lead.inbox()).toHaveLength(2);
+
+    expect(await refusedMail(lead, worker, 'task', { ref: '', task_id: '', channel_id: '' })).toContain(
+      'not clear which item',
+    );
+    const task = await lead.send(worker, 'task', 'Psst', { ref: second.event_id });
+
+    expect((await worker.cli(['check-inbox'])).stdout).toBe(
+      `active  task  @${lead.name}  ${task.message_id}\n  Psst\n  [task ${task.task_id}]\n`,
+    );
+    await worker.complete({ task_id: task.message_id }, 'Done');
+    expect([task.channel_id, (await lead.inbox()).at(-1).channel_id]).toEqual([secret.id, secret.id]);
+    await lead.resolve({ id: first.event_id });
+    expect((await owner.ending(first, lead)).answer).toBe('Hi');
+  });
+
+  test('answers the question in hand, and has to say which if none is', async () => {
+    const [asker, agent, other] = await tokenAgents(owner, 3);
+    await other.send(agent, 'todo', 'First');
+    for (const body of ['Q1', 'Q2']) await asker.send(agent, 'question', body);
+    expect(await refusedMail(agent, asker, 'answer')).toContain('several questions');
+    await asker.send(agent, 'question', 'Q3', { priority: 'urgent' });
+    await agent.send(asker, 'answer', 'A3');
+    expect(await agent.states()).toEqual(['active First', 'queued Q1', 'queued Q2']);
+  });
+
+  test('keeps a result that its daily cap lets start no run, and the thread says why', async () => {
+    const [lead, worker] = await tokenAgents(owner, 2);
+    await owner.call('update_agent', { agent: lead.name, daily_runs: 0 });
+    const { channel_id, message_id, task_id } = await lead.send(worker, 'task', 'Do X');
+    await worker.complete({ task_id }, '42');
+    expect(await lead.states()).toEqual(['unread 42']);
+    expect((await owner.thread({ channel_id, event_id: message_id })).replies.at(-1).content).toContain(
+      'its owner allows',
+    );
   });
 
   test('waits for mail in one call, through a note, and no longer than it asked', async () => {
@@ -273,7 +346,10 @@ describe('a result', () => {
       expect(await worker.refusal('complete_task', { task_id: task.task_id, result })).toContain('does not fit');
     expect([await statuses(lead), await lead.inbox()]).toEqual([['open'], []]);
 
-    await worker.complete(task, { sum: 4 });
+    const { message_id } = await worker.complete(task, { sum: 4 });
+    expect(await worker.refusal('edit_message', { event_id: message_id, content: 'four' })).toContain(
+      'cannot be edited',
+    );
     expect(await lead.states()).toEqual(['active {"sum":4}']);
   });
 

@@ -44,7 +44,7 @@ test('a task that D1 has and its channel has not is posted by the alarm, once', 
   expect(await itemsOf(helper)).toHaveLength(1);
 });
 
-test('a result that could not be handed over is brought by the sweep, once', async () => {
+test('a result that could not be handed over is brought through the Queue, once', async () => {
   const [lead, helper] = await pair();
   const { task_id, channel_id, message_id } = await lead.call('send_agent_message', task(helper));
   const mend = breakMethod(Agent, 'deliver');
@@ -52,7 +52,8 @@ test('a result that could not be handed over is brought by the sweep, once', asy
   expect(await itemsOf(lead)).toEqual([]);
   mend();
 
-  await Promise.all([sweep(), sweep()]);
+  await expect.poll(() => itemsOf(lead)).toHaveLength(1);
+  await sweep();
 
   expect(await itemsOf(lead)).toEqual(['done 42']);
   expect(await owner.replies({ channel_id, event_id: message_id })).toMatchObject([{ content: '42' }]);

@@ -80,6 +80,11 @@ const STEPS = {
     const steps = fetch(url, { method: 'POST', body }).then((response) => response.json());
     await perform(turn, await Promise.race([steps.catch(() => []), STEPS.hang(turn).then(() => [])]));
   },
+  /** Completes the task of the prompt, with the given steps as the result. */
+  async complete(turn, steps) {
+    const [, task_id] = [...turn.prompt.matchAll(/task_id ([\w-]+)/g)].at(-1);
+    await STEPS.tool(turn, ['complete_task', { task_id, result: JSON.stringify(steps) }]);
+  },
   async steered(turn, count) {
     while (turn.steers.length < count) await setTimeout(5);
   },
@@ -101,6 +106,13 @@ const STEPS = {
 
 async function perform(turn, steps) {
   for (const step of steps) for (const [name, value] of Object.entries(step)) await STEPS[name](turn, value);
+}
+
+/** A reminder has no steps of its own, so those of the task are taken again. */
+function scriptIn(prompt, session) {
+  const lines = prompt.split('\n');
+  if (!lines.at(-1).startsWith('Reminder')) session.script = lines.at(-1);
+  return session.script ?? lines.findLast((line) => line.startsWith('['));
 }
 
 const MODELS = ['small', 'large'].map((value) => ({ value, name: `The ${value} one` }));
@@ -154,7 +166,7 @@ acp
     const session = sessions.get(sessionId);
     const turn = { client, sessionId, session, blocks, prompt, update, steers: [], stopReason: 'end_turn' };
     turns.set(sessionId, turn);
-    await perform(turn, JSON.parse(process.env.PUPPET_ALWAYS ?? prompt.split('\n').at(-1))).finally(() =>
+    await perform(turn, JSON.parse(process.env.PUPPET_ALWAYS ?? scriptIn(prompt, session))).finally(() =>
       turns.delete(sessionId),
     );
     return { stopReason: turn.stopReason, usage: turn.usage };
