@@ -13,6 +13,7 @@ const workerd = cloudflareTest({
       SPROUT_RATE_CALLS: '1000000',
       MAIL_SEED: process.env.MAIL_SEED ?? '',
       MAIL_HISTORIES: process.env.MAIL_HISTORIES ?? '',
+      WAITING_RUNS: process.env.WAITING_RUNS ?? '',
       OWNER_SECRET: owner.secret.toHex(),
       SPROUT_RELAY_KEY: newKeyPair().secret.toHex(),
     },

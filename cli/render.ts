@@ -70,6 +70,7 @@ function notesOn({
           `[sprout decide-permission ${approval_token} allow_once|allow_always|deny]`,
         ]
       : []),
+    ...(approval_token?.split('.').length === 2 ? [`[sprout workflows grant|deny ${approval_token}]`] : []),
     ...(marks.length > 0 ? [`[${marks.join(', ')}]`] : []),
   ];
 }

@@ -11,6 +11,7 @@ import { addMention } from './mention.ts';
 import { addOperation } from './operation-command.ts';
 import { addRuns } from './runs.ts';
 import { addTail } from './tail.ts';
+import { addWorkflowCommands } from './workflows.ts';
 
 const program = new Command('sprout')
   .description('Work in a Sprout Edge workspace. Reads SPROUT_RELAY_URL, and SPROUT_PRIVATE_KEY or SPROUT_TOKEN.')
@@ -24,6 +25,7 @@ for (const add of [addMention, addRuns, addTail, addMcp, addFileCommands, addJoi
 for (const [heading, operations] of OPERATION_GROUPS) {
   for (const operation of operations) if (isOfferedAs(operation, 'command')) addOperation(program, operation, heading);
 }
+addWorkflowCommands(program);
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

@@ -50,6 +50,7 @@ export async function callRest(
   try {
     const deadline = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]);
     const response = await fetch(url, { method, headers, body, signal: deadline, redirect: 'manual' });
+    if (response.status === 204) return { ok: true };
     const isOutput = response.ok && response.headers.get('Content-Type')?.includes('json');
     if (!isOutput) return await refusalOf(relay, response);
     const output = (await response.json()) as Fields;

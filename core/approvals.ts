@@ -6,6 +6,9 @@ import type { PermissionRequest, Run } from './runs.ts';
 export const approvalToken = ({ id, attempt }: Run, { number }: PermissionRequest): string =>
   `${id}.${attempt}.${number}`;
 
+/** As opposed to that of a workflow's approval. */
+export const isPermissionToken = (token: string): boolean => token.split('.').length === 3;
+
 export const runOfApproval = (token: string): string => token.split('.')[0] as string;
 
 /** Others may read the line, so it has the call's details only where the owner is alone with the agent. */

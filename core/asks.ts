@@ -26,6 +26,8 @@ export interface Ask extends Place {
   cause: Cause;
   mail?: Mail;
   returned?: Returned;
+  /** The step of a workflow that waits for its ending. */
+  awaitedBy?: { runId: string; stepId: string };
 }
 
 /** What the owner's gate says of an ask: why it is refused, or else the narrowest gate that admits it. */
@@ -44,8 +46,8 @@ export interface Notice {
   line: AgentLine;
   /** The ask under which it goes. */
   under?: Pick<Ask, 'eventId' | 'threadId'>;
-  /** The one who has to act on it. */
-  needs?: string;
+  /** Whoever has to act on it. */
+  needs?: string | string[];
 }
 
 export function askId(eventId: string, agent: string): string {

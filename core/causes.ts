@@ -19,6 +19,9 @@ export function starterOf({ person, path }: Cause): string | undefined {
 
 export const countedAfresh = (cause: Cause): Cause => ({ ...cause, counted_from: cause.path.length });
 
+/** For an ask that was held back at the limit, and becomes the first of a new row. */
+export const rowBegunBy = (cause: Cause): Cause => ({ ...cause, counted_from: Math.max(0, cause.path.length - 1) });
+
 export function isChainTooLong({ person, path, counted_from }: Cause): boolean {
   return path.length - (counted_from ?? (person === null ? 0 : -1)) > LIMITS.mentionsInARow;
 }

@@ -20,7 +20,7 @@ export function chainNotice(ask: Ask, stop: number, decided?: { decision: ChainD
   return {
     address: Address.chain(cause.root, stop),
     line: { type: 'chain', agent: agent.pubkey, root: cause.root, stop, text },
-    under: ask,
+    under: ask.eventId ? ask : undefined,
     needs: decided ? undefined : (cause.person ?? agent.owner),
   };
 }

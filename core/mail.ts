@@ -70,9 +70,9 @@ export function returnTo(origin: Origin, mail: Pick<Mail, 'id' | 'kind'> & Parti
   };
 }
 
-/** Whether the ending of some mail is news for its sender: a response, or the end of its hope for one. */
+/** Whether an ending is news for the workflow or the agent that asked: a response, or the end of its hope for one. */
 export function concernsSender({ ask, ending }: Ended): boolean {
-  if (ask.returned) return false;
+  if (ask.returned || ask.awaitedBy) return !ask.returned;
   return ending.outcome === 'answered' ? ruleOf(ask.mail?.kind)?.response !== undefined : isAwaited(ask);
 }
 

@@ -37,6 +37,10 @@ export const RULES: ReadonlyMap<number, Rule> = new Map<number, Rule>([
   [Kind.recovery, recoverChannel],
   [Kind.openDm, openDm],
   [Kind.extendDm, extendDm],
+  // No log decides on these: they are carried out as commands.
+  ...[Kind.workflow, Kind.runWorkflow, Kind.grantApproval, Kind.denyApproval].map(
+    (kind) => [kind, { scope: 'jobs:write' }] as const,
+  ),
   [Kind.profile, setProfile],
   [Kind.presence, signalPresence],
   [Kind.readMarker, markRead],

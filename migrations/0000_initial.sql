@@ -103,6 +103,9 @@ CREATE TABLE `runs` (
 	`attempts` integer DEFAULT 0 NOT NULL,
 	`turns` integer DEFAULT 1 NOT NULL,
 	`result` text,
+	`workflow_id` text,
+	`channels` text,
+	`trace` text,
 	`error_message` text,
 	`created_at` integer NOT NULL,
 	`started_at` integer,
@@ -112,8 +115,19 @@ CREATE TABLE `runs` (
 CREATE UNIQUE INDEX `runs_id_unique` ON `runs` (`id`);--> statement-breakpoint
 CREATE INDEX `runs_by_agent` ON `runs` (`agent`);--> statement-breakpoint
 CREATE INDEX `runs_by_channel` ON `runs` (`channel_id`);--> statement-breakpoint
+CREATE INDEX `runs_by_workflow` ON `runs` (`workflow_id`) WHERE workflow_id is not null;--> statement-breakpoint
+CREATE INDEX `pooled_runs` ON `runs` (`status`) WHERE workflow_id is not null and status in ('queued', 'running');--> statement-breakpoint
 CREATE INDEX `runs_by_root` ON `runs` (`cause_root`);--> statement-breakpoint
 CREATE INDEX `runs_by_starter` ON `runs` (`starter`,`created_at`) WHERE starter is not null;--> statement-breakpoint
+CREATE TABLE `secrets` (
+	`owner` text NOT NULL,
+	`name` text NOT NULL,
+	`sealed` text NOT NULL,
+	`hosts` text NOT NULL,
+	`updated_at` integer NOT NULL,
+	PRIMARY KEY(`owner`, `name`)
+);
+--> statement-breakpoint
 CREATE TABLE `small_files` (
 	`object` text PRIMARY KEY NOT NULL,
 	`base64` text NOT NULL
@@ -164,4 +178,23 @@ CREATE TABLE `tokens` (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `tokens_hash_unique` ON `tokens` (`hash`);--> statement-breakpoint
-CREATE INDEX `tokens_by_identity` ON `tokens` (`pubkey`);
+CREATE INDEX `tokens_by_identity` ON `tokens` (`pubkey`);--> statement-breakpoint
+CREATE TABLE `workflows` (
+	`position` integer PRIMARY KEY NOT NULL,
+	`id` text NOT NULL,
+	`author` text NOT NULL,
+	`channel_id` text NOT NULL,
+	`name` text NOT NULL,
+	`source` text NOT NULL,
+	`definition` text NOT NULL,
+	`is_enabled` integer NOT NULL,
+	`watched_id` text NOT NULL,
+	`secret_hash` text,
+	`revision` integer NOT NULL,
+	`created_at` integer NOT NULL,
+	`updated_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `workflows_id_unique` ON `workflows` (`id`);--> statement-breakpoint
+CREATE INDEX `workflows_by_channel` ON `workflows` (`channel_id`);--> statement-breakpoint
+CREATE INDEX `workflows_by_watch` ON `workflows` (`watched_id`);

@@ -17,7 +17,9 @@ import * as people from './people.ts';
 import * as posting from './posting.ts';
 import * as reading from './reading.ts';
 import * as runs from './runs.ts';
+import * as secrets from './secrets.ts';
 import * as tasks from './tasks.ts';
+import * as workflows from './workflows.ts';
 import * as workspace from './workspace.ts';
 
 /** By the heading under which the CLI's help and the docs show them. */
@@ -89,6 +91,23 @@ const GROUPS = {
   'Mail and tasks': [sendAgentMessage, tasks.completeTask, tasks.cancelTask, tasks.listTasks],
   Inbox: [inbox.checkInbox, inbox.readInboxItem, inbox.replyInboxItem, inbox.resolveInboxItem],
   Budgets: [budgets.getUsage, budgets.continueChain, budgets.stopChain],
+  Workflows: [
+    workflows.createWorkflow,
+    workflows.checkWorkflow,
+    workflows.listWorkflows,
+    workflows.listChannelWorkflows,
+    workflows.getWorkflow,
+    workflows.updateWorkflow,
+    workflows.deleteWorkflow,
+    workflows.triggerWorkflow,
+    workflows.getWorkflowRuns,
+    workflows.approveWorkflowStep,
+    workflows.grantApproval,
+    workflows.denyApproval,
+    secrets.setSecret,
+    secrets.listSecrets,
+    secrets.deleteSecret,
+  ],
   Workspace: [
     credentials.mintToken,
     credentials.createToken,

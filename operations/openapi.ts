@@ -44,7 +44,7 @@ function responsesOf(operation: Operation): object {
   return {
     [operation.route.status ?? 200]: {
       description: 'Done',
-      content: json(list ? output.properties?.[list] : output),
+      ...(operation.route.status !== 204 && { content: json(list ? output.properties?.[list] : output) }),
       ...(output.properties?.next_cursor && { headers: link }),
     },
     default: { description: 'Refused', content: json({ $ref: '#/components/schemas/Refusal' }) },

@@ -7,7 +7,8 @@ export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';
   /** Under `/api`. A `:name` segment is the input field of that name. */
   path: string;
-  status?: 201;
+  /** With 204, REST sends no body, and the output is `{ok: true}`. */
+  status?: 201 | 202 | 204;
 }
 
 interface Definition<Name extends string, Input extends z.ZodObject, Output extends z.ZodObject, Uses> {

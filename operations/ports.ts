@@ -36,6 +36,7 @@ import type {
   TranscriptStep,
   WorkspaceMember,
 } from '../protocol/views.ts';
+import type { Decided, SecretView, Started, WorkflowRunView, WorkflowView } from '../protocol/workflows.ts';
 
 /** What a write has to know before its event can be built. */
 export interface Names {
@@ -248,6 +249,23 @@ export interface Ports extends SigningPorts {
     answer(id: string, reply: Draft): Promise<Outcome<Receipt>>;
     resolve(id: string): Promise<Refusal | undefined>;
     detach(instance: string): Promise<void>;
+  };
+  workflows: {
+    /** Gives the channel that its trigger names. */
+    check(source: string): Promise<Outcome<{ name: string; channel_id: string | null }>>;
+    create(channelId: string, source: string, id?: string): Promise<Outcome<WorkflowView>>;
+    list(request: PageRequest & { channelId?: string }): Promise<Page<WorkflowView>>;
+    get(id: string): Promise<Outcome<WorkflowView>>;
+    update(id: string, source: string | undefined, isEnabled: boolean | undefined): Promise<Outcome<WorkflowView>>;
+    remove(id: string): Promise<Refusal | undefined>;
+    trigger(id: string, inputs: object, idempotencyKey?: string): Promise<Outcome<Started>>;
+    runs(id: string, request: PageRequest): Promise<Outcome<Page<WorkflowRunView>>>;
+    decide(approvalToken: string, isApproved: boolean, note?: string): Promise<Outcome<Decided>>;
+  };
+  secrets: {
+    store(name: string, value: string, hosts: string[]): Promise<SecretView>;
+    list(): Promise<SecretView[]>;
+    remove(name: string): Promise<boolean>;
   };
   budgets: {
     usage(days: number, mostRoots: number): Promise<UsageReport>;

@@ -28,7 +28,8 @@ export async function announceChainDecision(env: Env, objects: Objects, effect: 
     const notice = chainNotice(firstHeld, stop, { decision, by });
     await objects.channel(firstHeld.channelId, (channel) => channel.postNotice(notice));
   }
-  const { agents } = await findChain(env, root);
+  const { agents, runners } = await findChain(env, root);
+  await Promise.all(runners.map((id) => objects.runner(id, (runner) => runner.chainDecided(decision, stop))));
   await Promise.all(agents.map((pubkey) => objects.agent(pubkey, (agent) => agent.chainDecided(root, decision, stop))));
 }
 
@@ -39,11 +40,11 @@ export async function ruleOnChain(
   person: Pick<Identity, 'pubkey' | 'name'>,
   { root, decision, stop }: { root: string; decision: ChainDecision; stop?: number },
 ): Promise<Refusal | undefined> {
-  const { chain, agents, beginners } = await findChain(env, root);
-  if (agents.length === 0)
+  const { chain, parties, beginners } = await findChain(env, root);
+  if (parties.length === 0)
     return refuse('not_found', `chain ${quoted(root)} not found`, '"sprout usage" lists their roots');
-  const owners = [...(await findIdentities(env, [...agents, ...beginners])).values()].map(({ owner }) => owner);
-  if (![...beginners, ...owners].includes(person.pubkey)) return NOT_YOURS;
+  const owners = [...(await findIdentities(env, [...parties, ...beginners])).values()].map(({ owner }) => owner);
+  if (![...beginners, ...parties, ...owners].includes(person.pubkey)) return NOT_YOURS;
   const pending = await decideChain(env, {
     type: 'chain',
     root,

@@ -1,10 +1,11 @@
-/** Names a pending wake in a channel's log, or effects that are pending in D1. */
-export type WakeMessage = { channelId: string; seq: number } | { effectIds: string[] };
+/** Names a pending wake in a channel's log, or effects or queued runs that are pending in D1. */
+export type WakeMessage = { channelId: string; seq: number } | { effectIds: string[] } | { runIds: string[] };
 
 export const DEAD_LETTER_QUEUE = 'sprout-runs-dead';
 
 export interface Env {
   GATEWAY: DurableObjectNamespace;
+  RUNNER: DurableObjectNamespace;
   AGENT: DurableObjectNamespace;
   CHANNEL: DurableObjectNamespace;
   WORKSPACE: DurableObjectNamespace;
@@ -22,5 +23,6 @@ export interface Env {
   SPROUT_RATE_SIGNALS?: string;
   SPROUT_RATE_CALLS?: string;
   SPROUT_HOSTS?: string;
+  SPROUT_PRIVATE_HOSTS?: string;
   SPROUT_GATEWAYS?: string;
 }

@@ -4,6 +4,7 @@ import type { Mail } from '../core/mail.ts';
 import type { RoutedEvent } from '../core/rulebook.ts';
 import type { MailRequest } from '../core/sending.ts';
 import type { Status } from '../core/statuses.ts';
+import type { Firing, Watch } from '../core/workflows/firings.ts';
 import type {
   Feed,
   FeedRequest,
@@ -56,6 +57,8 @@ export interface Submission extends RoutedEvent {
   lease?: Lease;
   /** Set by the writer's `Agent` when the event is the answer to these asks. */
   answers?: { asks: Ask[]; runId: string; keepsLease?: boolean };
+  /** Set by a `Runner` on what its workflow writes. That fires no workflow, and asks only those whom it mentions. */
+  automation?: Pick<Ask, 'cause' | 'awaitedBy'>;
   /** Those whom it must not wake, even if it mentions them. */
   spares?: string[];
   /** Set by the writer's `Agent` when the event is mail. Its recipient is then the only one whom it asks. */
@@ -81,8 +84,28 @@ export interface ChainCommand {
   threadId: string;
 }
 
-/** What a channel still has to pass on: a message, the ending of some mail, or a person's word on a chain. */
-export type Wake = MessageWake | ({ channelId: string; seq: number } & ({ ended: Ended } | { chain: ChainCommand }));
+/** The workflows that one event fires. */
+export interface Fired extends Omit<Firing, 'id' | 'workflowId'> {
+  runs: Pick<Firing, 'id' | 'workflowId'>[];
+}
+
+/** A person's `!allow` or `!deny` in reply to a workflow's request. */
+export interface ApprovalCommand extends Pick<ChainCommand, 'person' | 'agent' | 'eventId' | 'threadId'> {
+  token: string;
+  isApproved: boolean;
+}
+
+/** What a wake can carry besides a message for agents. */
+export interface Tidings {
+  seq: number;
+  ended?: Ended;
+  chain?: ChainCommand;
+  approval?: ApprovalCommand;
+  fired?: Fired;
+}
+
+/** What a channel still has to pass on. */
+export type Wake = Tidings & { channelId: string; message?: MessageWake };
 
 export interface Delivery {
   ask: Ask;
@@ -127,6 +150,15 @@ export interface ShownStatus {
   status: Status;
 }
 
+/** All that a channel is to hold of a workflow. What is left out is taken away, and an older revision changes nothing. */
+export interface WorkflowNews {
+  workflowId: string;
+  revision: number;
+  watch?: Watch;
+  /** For Nostr clients to read, in the workflow's own channel. */
+  record?: { author: string; source: string };
+}
+
 export interface LogApi {
   publish(submissions: Submission[]): Promise<Published>;
   /** Resolves once the `Index` holds all that is committed. */
@@ -168,6 +200,7 @@ export interface ChannelApi extends LogApi, StoreApi {
   /** Passes on what an agent is doing, without storing it. */
   stream(agent: string, events: NostrEvent[]): Promise<void>;
   closeLinksOf(reader: string): void;
+  setWorkflow(news: WorkflowNews): Promise<void>;
 }
 
 export type ProfileFields = Pick<ProfileView, 'display_name' | 'avatar_url' | 'about' | 'nip05_handle'>;
@@ -272,6 +305,8 @@ export interface AgentApi {
   personaChanged(): void;
   revoke(disabled: boolean): Promise<void>;
   presence(): AgentPresence;
+  /** The cause of something that the agent sets going by a call. `root` serves if it acts of its own accord. */
+  causeOfCall(root: string, binding?: RunBinding): Outcome<Cause>;
   detach(instance: string): Promise<void>;
   /** `gate` is that of the recipient's harness. */
   sendMail(request: MailRequest, gate: Gate | undefined, binding?: RunBinding): Promise<Outcome<Mailed>>;
@@ -288,6 +323,25 @@ export interface AgentApi {
   /** Stores what is only housekeeping. */
   keepNotice(notice: Ask): void;
   chainDecided(root: string, decision: ChainDecision, stop: number): Promise<void>;
+}
+
+export interface ApprovalVerdict {
+  person: Pick<Identity, 'pubkey' | 'name'>;
+  isApproved: boolean;
+  note?: string;
+}
+
+/** All but `cancel` reply once their news is stored, and the run goes on by itself. */
+export interface RunnerApi {
+  start(firing: Firing): Promise<Outcome<{ status: RunStatus }>>;
+  /** For a run that waits for a slot. */
+  resume(): Promise<void>;
+  answered(stepId: string, ending: Ending): Promise<void>;
+  decide(stepId: string, verdict: ApprovalVerdict): Promise<Outcome<{ workflowId: string }>>;
+  cancel(reason: string): Promise<void>;
+  chainDecided(decision: ChainDecision, stop: number): Promise<void>;
+  /** For the runner that is a workflow's clock: its schedule may have changed. */
+  keepTime(workflowId: string): Promise<void>;
 }
 
 export interface PresenceNote {

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { WORKSPACE_LOG } from '../protocol/link.ts';
 import type { Env } from './env.ts';
-import type { AgentApi, ChannelApi, GatewayApi, IndexApi, LogApi, WorkspaceApi } from './object-apis.ts';
+import type { AgentApi, ChannelApi, GatewayApi, IndexApi, LogApi, RunnerApi, WorkspaceApi } from './object-apis.ts';
 import { retrying } from './retry.ts';
 
 export type Remote<Api> = Pick<Fetcher, 'fetch'> & {
@@ -29,6 +29,10 @@ export class Objects {
     return this.#call('GATEWAY', `gateway-${number}`, call);
   }
 
+  runner<Result>(name: string, call: Call<RunnerApi, Result>): Promise<Result> {
+    return this.#call('RUNNER', name, call);
+  }
+
   agent<Result>(pubkey: string, call: Call<AgentApi, Result>): Promise<Result> {
     return this.#call('AGENT', pubkey, call);
   }
@@ -51,7 +55,7 @@ export class Objects {
   }
 
   #call<Api, Result>(
-    binding: 'GATEWAY' | 'AGENT' | 'CHANNEL' | 'WORKSPACE' | 'INDEX',
+    binding: 'GATEWAY' | 'RUNNER' | 'AGENT' | 'CHANNEL' | 'WORKSPACE' | 'INDEX',
     name: string,
     call: Call<Api, Result>,
   ): Promise<Result> {

@@ -1,3 +1,4 @@
+import { hostsIn } from '../protocol/hosts.ts';
 import { type KeyPair, parsePublicKey, parseSecretKey } from '../protocol/keys.ts';
 import { type Allowance, RATE_TABLE } from '../protocol/limits.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
@@ -11,6 +12,8 @@ export interface Settings {
   rates: Record<Allowance, number> | undefined;
   /** The names under which `/mcp` may be reached. Empty allows any. */
   hosts: string[];
+  /** The private hosts that workflows may call. */
+  privateHosts: string[];
   gateways: number;
 }
 
@@ -45,8 +48,8 @@ function parseSettings(env: Env): Outcome<Settings> {
   }
   const rates = rateLimits === 'on' ? parseRates(env) : undefined;
   if (isRefusal(rates)) return rates;
-  const hosts = env.SPROUT_HOSTS?.toLowerCase().match(/[^\s,]+/g) ?? [];
-  return { owner, relayKey, openMembership: membership === 'open', rates, hosts, gateways };
+  const [hosts, privateHosts] = [hostsIn(env.SPROUT_HOSTS), hostsIn(env.SPROUT_PRIVATE_HOSTS)];
+  return { owner, relayKey, openMembership: membership === 'open', rates, hosts, privateHosts, gateways };
 }
 
 // Deriving the relay's public key is too slow to repeat for each request.

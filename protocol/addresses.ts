@@ -21,6 +21,7 @@ export const Address = {
   chain: (root: string, stop: number): string => `${Address.chains}${root}:${stop}`,
   chains: 'chain:',
   notice: (topic: string): string => `notice:${topic}`,
+  workflow: (id: string): string => `workflow:${id}`,
   canvas: (channelId: string): string => `canvas:${channelId}`,
   readMarker: (actor: string, channelId: string): string => `read:${actor}:${channelId}`,
   coordinate: (kind: number, actor: string, name = ''): string => `${kind}:${actor}:${name}`,

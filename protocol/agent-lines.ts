@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Draft, NostrEvent } from './event.ts';
+import { sha256Hex } from './keys.ts';
 import { Kind } from './kinds.ts';
 import { type ReplyTarget, replyTags } from './message-events.ts';
 import { nonceTag } from './nonce.ts';
@@ -32,12 +33,17 @@ export type AskStanding = z.infer<typeof askStandingSchema>;
 export type AgentLine =
   | ({ type: 'ask_status'; state: z.infer<typeof openStateSchema> } & z.infer<typeof aboutAsk>)
   | ({ type: 'ask_ended' } & Ending)
-  | { type: 'approval_request'; agent: string; approval_token: string; text: string }
+  | { type: 'approval_request'; agent: string; approval_token: string; workflow_id?: string; text: string }
   | { type: 'chain'; agent: string; root: string; stop: number; text: string }
   | { type: 'notice'; agent: string; text: string };
 
 /** A line names someone only if it leaves them something to do. */
-export function draftAgentLine(channelId: string, line: AgentLine, replyTo?: ReplyTarget, needs?: string): Draft {
+export function draftAgentLine(
+  channelId: string,
+  line: AgentLine,
+  replyTo?: ReplyTarget,
+  needs: string | string[] = [],
+): Draft {
   const answerId = line.type === 'ask_ended' ? line.answer_event_id : null;
   return {
     kind: Kind.systemLine,
@@ -45,7 +51,8 @@ export function draftAgentLine(channelId: string, line: AgentLine, replyTo?: Rep
       ['h', channelId],
       ...(replyTo ? replyTags(replyTo) : []),
       ...(answerId ? [['q', answerId]] : []),
-      ...(needs ? [['p', needs]] : []),
+      ...[needs].flat().map((pubkey) => ['p', pubkey]),
+      ...(line.type === 'approval_request' && line.workflow_id ? [['d', sha256Hex(line.approval_token)]] : []),
       nonceTag(),
     ],
     content: JSON.stringify(line),

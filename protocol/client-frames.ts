@@ -46,7 +46,8 @@ export function parseClientFrame(data: unknown): ClientFrame {
 }
 
 /** The text of an event's `OK`. Buzz's clients read a DM's id from it. */
-export function acceptance({ channel, duplicate }: Receipt): string {
+export function acceptance({ channel, duplicate, response }: Receipt): string {
+  if (response) return `response:${JSON.stringify(response)}`;
   if (channel?.channel_type !== 'dm') return duplicate ? 'duplicate: the relay already has this' : '';
   return `response:${JSON.stringify({ channel_id: channel.id, created: !duplicate })}`;
 }

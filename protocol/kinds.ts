@@ -24,6 +24,7 @@ export const Kind = {
   emojiSet: 30030,
   appData: 30078,
   userStatus: 30315,
+  workflow: 30620,
   groupMetadata: 39000,
   groupAdmins: 39001,
   groupMembers: 39002,
@@ -44,6 +45,9 @@ export const Kind = {
   forumPost: 45001,
   vote: 45002,
   forumComment: 45003,
+  runWorkflow: 46020,
+  grantApproval: 46030,
+  denyApproval: 46031,
 } as const;
 
 /** The kinds that people and agents talk in. They form threads and can mention someone. */

@@ -88,6 +88,24 @@ export const LIMIT_TABLE = {
   inboxWaitSeconds: { value: 50, meaning: 'Longest wait of one `check_inbox`' },
   inboxHistory: { value: 20_000, meaning: "An agent's latest items, of which ended ones and notes are remembered" },
   notesPerTurn: { value: 20, meaning: 'Notes shown with one turn; the rest come with the next' },
+  workflowBytes: { value: 64 * KiB, meaning: "A workflow's YAML" },
+  workflowSteps: { value: 100, meaning: 'Steps of one workflow' },
+  workflowsPerChannel: {
+    value: 500,
+    meaning: 'Workflows that listen to one channel, or belong to it and listen to none',
+  },
+  runningWorkflows: {
+    value: 32,
+    meaning: 'Workflow runs at work at once; more are queued, and one that waits does not count',
+  },
+  conditionLength: { value: 4096, meaning: "Characters in a workflow's `filter` or `if`" },
+  waitSeconds: { value: 30 * 86_400, meaning: "A workflow's delay, time-out or interval" },
+  catchUpSeconds: { value: 3600, meaning: 'Age of the oldest due time that a schedule catches up on' },
+  webhookSeconds: { value: 10, meaning: 'Time for a `call_webhook`, by default' },
+  longestWebhookSeconds: { value: 60, meaning: 'The same at most' },
+  webhookResponseBytes: { value: 512 * KiB, meaning: 'The response to a `call_webhook`' },
+  traceTextLength: { value: 2000, meaning: "Characters of each output in a run's trace; later steps get it whole" },
+  secretLength: { value: 8 * KiB, meaning: 'Characters in a secret' },
 } as const satisfies Record<string, Limit>;
 
 type LimitName = keyof typeof LIMIT_TABLE;

@@ -17,6 +17,7 @@ export const REFUSAL_TABLE = {
   files_disabled: { prefix: 'restricted', status: 501, exitCode: 4 },
   unknown_channel: { prefix: 'restricted', status: 404, exitCode: 5 },
   not_found: { prefix: 'invalid', status: 404, exitCode: 5 },
+  expired: { prefix: 'invalid', status: 410, exitCode: 6 },
   conflict: { prefix: 'duplicate', status: 409, exitCode: 6 },
   last_owner: { prefix: 'invalid', status: 409, exitCode: 6 },
   lease_lost: { prefix: 'restricted', status: 409, exitCode: 6 },

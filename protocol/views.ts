@@ -168,6 +168,8 @@ export const receiptSchema = z.object({
   duplicate: z.boolean(),
   /** The channel afterwards, for events that are about the channel itself. */
   channel: channelDetailsSchema.optional(),
+  /** What came of an event that is a command. */
+  response: z.looseObject({}).optional(),
 });
 export type Receipt = z.infer<typeof receiptSchema>;
 
@@ -193,6 +195,8 @@ export const runSchema = z.object({
   id: text,
   status: runStatusSchema,
   outcome: askOutcomeSchema.nullable(),
+  /** If it is a workflow's run. Its agent is then the workflow's author. */
+  workflow_id: text.nullable(),
   agent: text,
   agent_name: text.nullable(),
   channel_id: text,

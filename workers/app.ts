@@ -9,6 +9,7 @@ import { isRefusal, oversizedRequest, quoted, RELAY_FAULT, refuse } from '../pro
 import type { AppEnv } from './request-context.ts';
 import { blossomRoutes } from './routes/blossom.ts';
 import { bridgeRoutes } from './routes/bridge.ts';
+import { hookRoutes } from './routes/hooks.ts';
 import { mcpRoute } from './routes/mcp.ts';
 import { nostrRoutes } from './routes/nostr.ts';
 import { restRoutes } from './routes/rest.ts';
@@ -37,6 +38,7 @@ export const app = new Hono<AppEnv>()
   .route('/', nostrRoutes)
   .route('/', socketRoutes)
   .route('/', bridgeRoutes)
+  .route('/', hookRoutes)
   .route('/api', statusRoutes)
   .route('/api', restRoutes)
   .route('/mcp', mcpRoute)

@@ -5,6 +5,8 @@ import type { Env } from '../platform/env.ts';
 import type { Objects } from '../platform/objects.ts';
 import { gatewayNumbers } from '../platform/settings.ts';
 import { announceTaskEnd, closeTasks } from '../platform/task-endings.ts';
+import { announceWorkflow } from '../platform/workflows/changes.ts';
+import { startRun } from '../platform/workflows/runs.ts';
 import type { Revocation } from '../protocol/relay-events.ts';
 
 async function revokeAgent(env: Env, objects: Objects, { pubkey, disabled }: Revocation): Promise<void> {
@@ -33,6 +35,10 @@ function apply(env: Env, objects: Objects, effect: Effect): Promise<unknown> {
       return announceTaskEnd(env, objects, effect);
     case 'chain':
       return announceChainDecision(env, objects, effect);
+    case 'workflow':
+      return announceWorkflow(env, objects, effect);
+    case 'firing':
+      return startRun(objects, effect.firing);
     case 'notices':
       return Promise.all(effect.asks.map((ask) => objects.agent(ask.agent.pubkey, (agent) => agent.keepNotice(ask))));
   }

@@ -2,6 +2,8 @@ import { takeEffects } from '../platform/d1/effects.ts';
 import { forgetStaleSignatures } from '../platform/d1/spent-signatures.ts';
 import type { Env } from '../platform/env.ts';
 import { Objects } from '../platform/objects.ts';
+import { wakeQueuedRuns } from '../platform/workflows/pool.ts';
+import { LIMITS } from '../protocol/limits.ts';
 import { carryOut } from './effects.ts';
 
 const EFFECTS_PER_SWEEP = 100;
@@ -9,5 +11,6 @@ const EFFECTS_PER_SWEEP = 100;
 /** Finishes what a failed call or a dead caller left pending in D1. */
 export async function sweep(env: Env): Promise<void> {
   await carryOut(env, new Objects(env), await takeEffects(env, EFFECTS_PER_SWEEP));
+  await wakeQueuedRuns(env, LIMITS.runningWorkflows);
   await forgetStaleSignatures(env);
 }

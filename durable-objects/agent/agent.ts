@@ -40,7 +40,7 @@ import {
   refusalBody,
 } from '../../protocol/refusal.ts';
 import type { ToolUse } from '../../protocol/steps.ts';
-import type { RunStatus } from '../../protocol/views.ts';
+import type { Cause, RunStatus } from '../../protocol/views.ts';
 import { Alarm } from '../shared/alarm.ts';
 import { migrate } from '../shared/schema.ts';
 import { close } from '../shared/sockets.ts';
@@ -65,7 +65,16 @@ import { SENT_SCHEMA, SentMail } from './sent-mail.ts';
 import { activeRun } from './stacks.ts';
 import { stream } from './stream.ts';
 import { Waiters } from './waiters.ts';
-import { forwardWrites, isPostIn, NOT_POSTED, noteReply, runBehind, runWithholding, withhold } from './writes.ts';
+import {
+  causeOfCall,
+  forwardWrites,
+  isPostIn,
+  NOT_POSTED,
+  noteReply,
+  runBehind,
+  runWithholding,
+  withhold,
+} from './writes.ts';
 
 const MIGRATIONS = [INBOX_SCHEMA + LEDGER_SCHEMA + SENT_SCHEMA + MAILBAG_SCHEMA];
 const RECOVERY_MS = 5000;
@@ -168,6 +177,10 @@ export class Agent extends DurableObject<Env> implements AgentApi {
   presence(): AgentPresence {
     const { harnesses } = this.#parts;
     return { isOnline: isOnline(this.#parts), gate: (harnesses.worker ?? harnesses.ready()[0])?.gate };
+  }
+
+  causeOfCall(root: string, binding?: RunBinding): Outcome<Cause> {
+    return causeOfCall(this.#parts, root, binding);
   }
 
   detach(instance: string): Promise<void> {

@@ -1,4 +1,5 @@
 import { end } from '../../core/asks.ts';
+import { rowBegunBy } from '../../core/causes.ts';
 import { chainNotice } from '../../core/chains.ts';
 import { REASONS } from '../../core/gate.ts';
 import { causeOf, firstAsk, type Item, type Run } from '../../core/runs.ts';
@@ -23,10 +24,7 @@ export async function charge(parts: Parts, run: Run): Promise<void> {
   if (charged.ask.id === ask.id) mailbag.add(ask.channelId, { notice: chainNotice(ask, charged.number) });
 }
 
-/** The ask that was held back becomes the first of a new row of mentions. */
-function released({ ask, ...item }: Item): Item {
-  return { ...item, ask: { ...ask, cause: { ...ask.cause, counted_from: Math.max(0, ask.cause.path.length - 1) } } };
-}
+const released = ({ ask, ...item }: Item): Item => ({ ...item, ask: { ...ask, cause: rowBegunBy(ask.cause) } });
 
 export async function followDecision(parts: Parts, root: string, decision: ChainDecision, stop: number): Promise<void> {
   const { inbox } = parts;

@@ -30,10 +30,11 @@ export async function steer(parts: Parts, run: Run, ask: Ask, number?: number): 
     tell(steererOf(parts, run)?.socket, { type: 'steer', lease: leaseOf(run), ...requestOf(ask, messages), number });
 }
 
-/** Mail is never batched, and nor is an ask that a chain's limit may hold back: the others would wait with it. */
+/** Mail and a workflow's asks are never batched, and nor is an ask that a chain's limit may hold back: the others would wait with it. */
 function canShare(run: Run, ask: Ask): boolean {
-  const { mail, cause } = firstAsk(run);
-  const isUnbegun = run.attempt === 0 && !run.postId && !firstItem(run).isHeard && !mail && !ask.mail;
+  const { mail, cause, awaitedBy } = firstAsk(run);
+  const isUnbegun =
+    run.attempt === 0 && !run.postId && !firstItem(run).isHeard && !mail && !ask.mail && !awaitedBy && !ask.awaitedBy;
   const isSafe = run.isCharged || cause.path.length === 0;
   return isUnbegun && isSafe && !isChainTooLong(ask.cause) && hasRoomFor(run, ask);
 }
@@ -69,7 +70,7 @@ function continuedBy({ inbox }: Parts, ask: Ask): Run | undefined {
 }
 
 function runningBeside(parts: Parts, ask: Ask): Run | undefined {
-  const run = ask.returned || isChainTooLong(ask.cause) ? undefined : parts.inbox.latestBeside(ask);
+  const run = ask.returned || ask.awaitedBy || isChainTooLong(ask.cause) ? undefined : parts.inbox.latestBeside(ask);
   return run && steererOf(parts, run) && hasRoomFor(run, ask) ? run : undefined;
 }
 

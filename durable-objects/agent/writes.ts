@@ -1,3 +1,4 @@
+import { agentsCause } from '../../core/causes.ts';
 import { ruleOf } from '../../core/mail-kinds.ts';
 import {
   answerersOf,
@@ -11,7 +12,7 @@ import {
 } from '../../core/runs.ts';
 import { isAnswerDue } from '../../core/waiting.ts';
 import type { AgentWrite, Published, Submission } from '../../platform/object-apis.ts';
-import { isInConversation, LEASE_LOST, sameLease } from '../../protocol/harness.ts';
+import { isInConversation, LEASE_LOST, type RunBinding, sameLease } from '../../protocol/harness.ts';
 import { isMessageKind, Kind } from '../../protocol/kinds.ts';
 import { claimedThread, targetOf } from '../../protocol/message-events.ts';
 import { isRefusal, type Outcome, refuse } from '../../protocol/refusal.ts';
@@ -119,4 +120,11 @@ export function noteReply(parts: Parts, { event }: AgentWrite, postId: string): 
   const ask = parent !== undefined && isMessageKind(event.kind) ? parts.ledger.item(parent)?.ask : undefined;
   const run = ask && openRunOf(parts, ask.id);
   if (run && !run.hold && run.id === ask.id && !ask.returned) parts.inbox.touch({ ...run, postId });
+}
+
+export function causeOfCall(parts: Parts, root: string, binding: RunBinding | undefined): Outcome<Cause> {
+  const leased = binding ? parts.inbox.heldUnder(binding.lease) : longestChainOf(parts.inbox.inPhase('held'));
+  if (binding && !leased) return LEASE_LOST;
+  const run = leased ?? activeRun(parts);
+  return agentsCause(root, parts.pubkey, run && (leased ? causeOf(run) : furthestCause(parts, causeOf(run))));
 }

@@ -1,11 +1,9 @@
 import type { Change } from '../../core/admission.ts';
 import { askId } from '../../core/asks.ts';
-import { chainCommandIn, commandIn } from '../../core/commands.ts';
-import type { ChainCommand, Submission } from '../../platform/object-apis.ts';
-import { Address } from '../../protocol/addresses.ts';
+import { commandIn } from '../../core/commands.ts';
+import type { Submission } from '../../platform/object-apis.ts';
 import { agentLineOf } from '../../protocol/agent-lines.ts';
 import { conversationOf } from '../../protocol/harness.ts';
-import { isDmId } from '../../protocol/keys.ts';
 import { isMessageKind, Kind } from '../../protocol/kinds.ts';
 import type { Room } from './room.ts';
 import type { PendingMessage } from './wakes.ts';
@@ -37,9 +35,10 @@ function ofPerson(room: Room, { event }: Submission, { message }: Change, mentio
 
 /** Those whom a stored event may be meant for. It leaves out whoever is known to be no agent to wake. */
 export function addresseesOf(room: Room, submission: Submission, change: Change): Addressees {
-  const { writer, answers, spares = [], mail } = submission;
+  const { writer, answers, spares = [], mail, automation } = submission;
   if (mail) return { asked: [mail.to], overhearing: [] };
   const { pubkeys: mentioned = [], messageId = '' } = change.mentions ?? {};
+  if (automation) return { asked: mentioned, overhearing: [] };
   const found: Addressees =
     writer.type === 'person' && change.message
       ? ofPerson(room, submission, change, mentioned)
@@ -57,30 +56,4 @@ export function addresseesOf(room: Room, submission: Submission, change: Change)
   const reachesSeveral = asked.length + overhearing.length > 1;
   const command = found.command && { ...found.command, isAmbiguous: found.command.isAmbiguous && reachesSeveral };
   return { asked, overhearing, command };
-}
-
-/** A person's `!continue` or `!stop` is about the chain whose line it replies to, or else the latest in its conversation. */
-export function chainCommandOf(
-  room: Room,
-  { event, writer }: Submission,
-  { message }: Change,
-): ChainCommand | undefined {
-  const decision = writer.type === 'person' && message ? chainCommandIn(event.content) : undefined;
-  if (!decision) return undefined;
-  const threadId = message?.root ?? event.id;
-  const lines = room.log.allUnder(Address.chains);
-  const row =
-    lines.find(({ id }) => id === message?.parent) ??
-    lines.findLast(({ root }) => root === threadId || isDmId(room.id));
-  const line = row && agentLineOf(JSON.parse(row.json));
-  if (line?.type !== 'chain') return undefined;
-  return {
-    root: line.root,
-    stop: line.stop,
-    agent: line.agent,
-    decision,
-    person: writer.pubkey,
-    eventId: event.id,
-    threadId,
-  };
 }

@@ -15,6 +15,7 @@ import type {
   StoredEvents,
   Submission,
   Wake,
+  WorkflowNews,
 } from '../../platform/object-apis.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
@@ -170,6 +171,11 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
 
   async stream(agent: string, events: NostrEvent[]): Promise<void> {
     await this.#readAs(agent, (room) => room.pass(events));
+  }
+
+  setWorkflow(news: WorkflowNews): Promise<void> {
+    const { journal, watches } = this.#open();
+    return journal.commit(() => watches.set(news));
   }
 
   closeLinksOf(reader: string): void {

@@ -9,8 +9,10 @@ import { Kind } from '../../protocol/kinds.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import type { Cause, Receipt } from '../../protocol/views.ts';
 import { annotationsOf, type EventRow, receiptOf } from '../log/event-log.ts';
-import { addresseesOf, chainCommandOf } from './addressees.ts';
+import { addresseesOf } from './addressees.ts';
+import { approvalCommandOf, chainCommandOf } from './line-commands.ts';
 import type { Room } from './room.ts';
+import type { PendingMessage } from './wakes.ts';
 
 const ABOUT_THE_CHANNEL = new Set<number>([
   Kind.createChannel,
@@ -76,8 +78,8 @@ class Intake {
     return receiptOf({ ...event, ...change.message, pos }, id, false);
   }
 
-  #stampedCause({ event, writer, workingOn, mail }: Submission, change: Change): Cause | undefined {
-    if (mail || writer.type !== 'agent') return mail?.cause;
+  #stampedCause({ event, writer, workingOn, mail, automation }: Submission, change: Change): Cause | undefined {
+    if (mail || automation || writer.type !== 'agent') return (mail ?? automation)?.cause;
     const earlierId = change.message ? change.message.parent : change.mentions?.messageId;
     const earlier = earlierId ? this.#room.log.byId(earlierId) : undefined;
     const repliedTo = earlier && earlier.kind !== Kind.systemLine ? causeOf(earlier) : undefined;
@@ -85,27 +87,31 @@ class Intake {
   }
 
   #wake(submission: Submission, change: Change, seq: number, cause: Cause): void {
-    const chain = chainCommandOf(this.#room, submission, change);
-    if (chain) {
-      this.#room.wakes.add({ seq, chain });
-      this.woken.push(seq);
-      return;
-    }
+    const room = this.#room;
+    const [chain, approval] = [chainCommandOf(room, submission, change), approvalCommandOf(room, submission, change)];
+    const message = chain || approval ? undefined : this.#forAgents(submission, change, seq, cause);
+    const fired = room.watches.firedBy(submission, change, cause);
+    if (!(chain || approval || message || fired)) return;
+    room.wakes.add({ seq, chain, approval, message, fired });
+    this.woken.push(seq);
+  }
+
+  #forAgents(submission: Submission, change: Change, seq: number, cause: Cause): PendingMessage | undefined {
     const addressees = addresseesOf(this.#room, submission, change);
-    if (!change.mentions || addressees.asked.length + addressees.overhearing.length === 0) return;
+    if (!change.mentions || addressees.asked.length + addressees.overhearing.length === 0) return undefined;
     const { messageId: eventId } = change.mentions;
-    const { writer, event, mail } = submission;
+    const { writer, event, mail, automation } = submission;
     const place = { seq, askedAt: Date.now(), eventId, threadId: this.#room.log.placeOf(eventId)?.root ?? eventId };
     const asMail = mail && { mail: mail.mail, conversation: place.threadId };
-    this.#room.wakes.add({
+    return {
       ...place,
       ...addressees,
       ...asMail,
+      ...automation,
       size: event.content.length,
       asker: writer.pubkey,
       cause,
-    });
-    this.woken.push(seq);
+    };
   }
 }
 

@@ -1,8 +1,11 @@
 import { draftGroupState } from '../../core/channel-state.ts';
+import type { WorkflowNews } from '../../platform/object-apis.ts';
 import { Address } from '../../protocol/addresses.ts';
+import { draftInChannel } from '../../protocol/channel-events.ts';
 import { type Draft, datedAfter, sign } from '../../protocol/event.ts';
 import type { KeyPair } from '../../protocol/keys.ts';
-import { draftSystemLine, type SystemLine } from '../../protocol/relay-events.ts';
+import { Kind } from '../../protocol/kinds.ts';
+import { draftSystemLine, onBehalfOf, type SystemLine } from '../../protocol/relay-events.ts';
 import type { Annotations, EventLog } from '../log/event-log.ts';
 import type { Roster } from './roster.ts';
 
@@ -24,6 +27,20 @@ export class Records {
 
   writeLines(actor: string, lines: SystemLine[] = []): void {
     for (const line of lines) this.write(draftSystemLine(this.#roster.id, actor, line));
+  }
+
+  /** Without `record`, it erases the one that the channel has. */
+  writeWorkflow(workflowId: string, record: WorkflowNews['record']): void {
+    const { id, state } = this.#roster;
+    const address = Address.workflow(workflowId);
+    const current = this.#log.byAddress(address);
+    if (state?.deleted) return;
+    if (record) {
+      const draft = onBehalfOf(draftInChannel(Kind.workflow, id, [['d', workflowId]], record.source), record.author);
+      this.write({ ...draft, created_at: datedAfter(current) }, { address });
+    } else if (current) {
+      this.write(draftInChannel(Kind.deletion, id, [['e', current.id]]), { target: address });
+    }
   }
 
   /** Replaces those of NIP-29's records that no longer hold. */

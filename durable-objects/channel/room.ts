@@ -18,8 +18,9 @@ import { Records } from './records.ts';
 import { ROSTER_SCHEMA, Roster } from './roster.ts';
 import { Timeline } from './timeline.ts';
 import { WAKES_SCHEMA, Wakes } from './wakes.ts';
+import { WATCHES_SCHEMA, Watches } from './watches.ts';
 
-const MIGRATIONS = [LOG_SCHEMA + ROSTER_SCHEMA + ENDINGS_SCHEMA + LEASES_SCHEMA + WAKES_SCHEMA];
+const MIGRATIONS = [LOG_SCHEMA + ROSTER_SCHEMA + ENDINGS_SCHEMA + LEASES_SCHEMA + WAKES_SCHEMA + WATCHES_SCHEMA];
 const IDLE_MS = 10 * 60_000;
 
 /** A channel's parts, wired to its journal. */
@@ -33,6 +34,7 @@ export class Room {
   readonly asks: Asks;
   readonly leases: Leases;
   readonly wakes: Wakes;
+  readonly watches: Watches;
   readonly #activity: Activity;
   readonly #objects: Objects;
 
@@ -62,6 +64,7 @@ export class Room {
     this.records = new Records(this.log, roster, settingsOf(env).relayKey);
     this.timeline = new Timeline(id, storage.sql, this.log);
     this.asks = new Asks(storage.sql, this);
+    this.watches = new Watches(storage.sql, this);
     this.leases = new Leases(storage.sql);
     this.wakes = new Wakes(storage, this.log, roster, env.RUNS);
   }

@@ -2,7 +2,7 @@ import { canRead, type Membership } from '../../core/admission.ts';
 import type { Ended } from '../../core/asks.ts';
 import type { WakeMessage } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
-import type { ChainCommand, MessageWake, Wake } from '../../platform/object-apis.ts';
+import type { MessageWake, Tidings, Wake } from '../../platform/object-apis.ts';
 import { isDmId } from '../../protocol/keys.ts';
 import type { EventLog } from '../log/event-log.ts';
 
@@ -15,7 +15,7 @@ const PEOPLE_KEY = 'people';
 
 export type PendingMessage = Omit<MessageWake, 'channelId' | 'targets'> & { asked: string[]; overhearing: string[] };
 
-type PendingWake = PendingMessage | ({ seq: number } & ({ ended: Ended } | { chain: ChainCommand }));
+type PendingWake = Tidings & { message?: PendingMessage };
 
 /** Wakes that have not been handed over yet. The Queue loses messages, so each stays here until it has been. */
 export class Wakes {
@@ -62,15 +62,16 @@ export class Wakes {
   find(seq: number): Wake | undefined {
     const [row] = this.#sql.exec<{ wake: string }>('SELECT wake FROM wakes WHERE seq = ?', seq);
     if (!row) return undefined;
-    const stored = JSON.parse(row.wake) as PendingWake;
-    if (!('asked' in stored)) return { ...stored, channelId: this.#channel.id };
-    const { asked, overhearing, ...pending } = stored;
+    const { message, ...tidings } = JSON.parse(row.wake) as PendingWake;
+    const channelId = this.#channel.id;
+    if (!message) return { ...tidings, channelId };
+    const { asked, overhearing, ...pending } = message;
     const targets = [...asked, ...overhearing].map((pubkey) => ({
       pubkey,
       canRead: canRead(this.#channel, pubkey),
       overhears: overhearing.includes(pubkey),
     }));
-    return { ...pending, channelId: this.#channel.id, targets };
+    return { ...tidings, channelId, message: { ...pending, channelId, targets } };
   }
 
   /** Queues one batch of the wakes after `cursor`, and gives the new cursor. */

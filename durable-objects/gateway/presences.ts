@@ -14,7 +14,8 @@ export class Presences {
   }
 
   forget(pubkey: string): void {
-    clearTimeout(this.#notes.get(pubkey)?.expiry ?? null);
+    const note = this.#notes.get(pubkey);
+    if (note) clearTimeout(note.expiry);
     this.#notes.delete(pubkey);
   }
 

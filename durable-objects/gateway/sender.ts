@@ -2,9 +2,10 @@ import type { RoutedEvent } from '../../core/rulebook.ts';
 import { logFault } from '../../platform/log.ts';
 import type { Writer } from '../../platform/object-apis.ts';
 import { needsLookup, routeAtOnce, routeWithLookups } from '../../platform/routing.ts';
+import { isWorkflowCommand, obeyWorkflowCommand } from '../../platform/workflows/events.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import type { Identity } from '../../protocol/identity.ts';
-import { isRefusal, type Outcome, RELAY_FAULT } from '../../protocol/refusal.ts';
+import { type Outcome, RELAY_FAULT } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import type { Hub } from './hub.ts';
 
@@ -47,7 +48,8 @@ export class Sender {
 
   #advance(): void {
     for (let next = this.#waiting[0]; next && !this.#isLookingUp; next = this.#waiting[0]) {
-      if (!needsLookup(next.event)) this.#forward(routeAtOnce(next.event, this.#identity.pubkey));
+      if (!needsLookup(next.event) && !isWorkflowCommand(next.event))
+        this.#forward(routeAtOnce(next.event, this.#identity.pubkey));
       // A lookup may be for an event that is still under way, such as a reaction's message.
       else if (this.#underWay === 0) void this.#lookUp(next.event);
       else return;
@@ -59,7 +61,11 @@ export class Sender {
     this.#isLookingUp = true;
     const routed = await pool
       .awaitIndexed()
-      .then(() => routeWithLookups({ env, objects, host: this.#host }, event, this.#identity))
+      .then<Outcome<RoutedEvent | Receipt>>(() =>
+        isWorkflowCommand(event)
+          ? obeyWorkflowCommand({ env, objects, identity: this.#identity }, event)
+          : routeWithLookups({ env, objects, host: this.#host }, event, this.#identity),
+      )
       .catch((error: unknown) => {
         logFault('routing', error, { kind: event.kind });
         return RELAY_FAULT;
@@ -69,10 +75,11 @@ export class Sender {
     this.#advance();
   }
 
-  #forward(routed: Outcome<RoutedEvent>): void {
+  /** A command has been carried out already, and brings its receipt. */
+  #forward(routed: Outcome<RoutedEvent | Receipt>): void {
     const waiting = this.#waiting.shift();
-    if (isRefusal(routed)) waiting?.acknowledge(routed);
-    if (!waiting || isRefusal(routed)) return;
+    if (!('log' in routed)) waiting?.acknowledge(routed);
+    if (!waiting || !('log' in routed)) return;
     this.#underWay++;
     const acknowledge = (receipt: Outcome<Receipt>): void => {
       this.#underWay--;

@@ -3,12 +3,13 @@ import type { Ask } from '../../core/asks.ts';
 import { isChainTooLong, starterOf } from '../../core/causes.ts';
 import type { ChainDecision } from '../../protocol/budgets.ts';
 import { nowSeconds } from '../../protocol/event.ts';
+import { isUuid } from '../../protocol/keys.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Env } from '../env.ts';
 import { settingsOf } from '../settings.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
-import { insertRun } from './runs.ts';
+import { insertRun, type OfWorkflow } from './runs.ts';
 import { chains, effects, runs } from './schema.ts';
 
 // What a chain and an agent may spend. Each check is part of the statement that spends, so concurrent runs cannot pass a limit together.
@@ -76,11 +77,16 @@ export interface Stop {
 }
 
 /** Charges a turn to its root. A run's first turn also records the run. */
-export async function chargeTurn(env: Env, ask: Ask, turn: number): Promise<'charged' | Obstacle | Stop> {
+export async function chargeTurn(
+  env: Env,
+  ask: Ask,
+  turn: number,
+  ofWorkflow?: OfWorkflow,
+): Promise<'charged' | Obstacle | Stop> {
   const obstacle = obstacleTo(env, ask, turn);
   const { meta } = await withDatabase(env, (db) =>
     turn === 1
-      ? insertRun(db, ask, sql`${obstacle} is null`)
+      ? insertRun(db, ask, sql`${obstacle} is null`, ofWorkflow)
       : db
           .update(runs)
           .set({ turns: turn })
@@ -88,13 +94,13 @@ export async function chargeTurn(env: Env, ask: Ask, turn: number): Promise<'cha
   );
   if (meta.changes > 0) return 'charged';
   const { root } = ask.cause;
-  const { pubkey } = ask.agent;
+  const holder = ofWorkflow ? ask.id : ask.agent.pubkey;
   const first = {
     root,
     state: 'stopped',
     stops: 1,
     first_held: JSON.stringify(ask),
-    holders: JSON.stringify({ [pubkey]: 1 }),
+    holders: JSON.stringify({ [holder]: ask.agent.pubkey }),
   };
   const [, , [found]] = await withDatabase(env, (db) =>
     db.batch([
@@ -124,15 +130,18 @@ export async function chargeTurn(env: Env, ask: Ask, turn: number): Promise<'cha
   if (found?.isCharged) return 'charged';
   if (found?.obstacle === 'stopped') return { number: found.number as number, ask: found.ask as Ask };
   // The way has cleared between the two statements.
-  return found?.obstacle ?? chargeTurn(env, ask, turn);
+  return found?.obstacle ?? chargeTurn(env, ask, turn, ofWorkflow);
 }
 
 export type Chain = typeof chains.$inferSelect;
 
 export interface ChainFacts {
   chain: Chain | undefined;
-  /** Those that have a run in it, or are held up by it. */
+  /** The agents that have a run in it or are held up by it, and the same of workflows' runs. */
   agents: string[];
+  runners: string[];
+  /** Those agents, and the authors of those workflows. */
+  parties: string[];
   /** Who began it: a person, or an agent. */
   beginners: string[];
 }
@@ -144,14 +153,28 @@ export async function findChain(env: Env, root: string): Promise<ChainFacts> {
       db
         .selectDistinct({
           agent: runs.agent,
+          holder: sql<string>`iif(${runs.workflow_id} is null, ${runs.agent}, ${runs.id})`.as('holder'),
           beginner: sql<string>`coalesce(${runs.starter}, iif(${runs.cause} ->> 'root' = ${root}, ${runs.cause} ->> 'person', null), '')`,
         })
         .from(runs)
         .where(eq(runs.cause_root, root)),
     ]),
   );
-  const agents = [...new Set([...rows.map(({ agent }) => agent), ...Object.keys(chain?.holders ?? {})])];
-  return { chain, agents, beginners: [...new Set(rows.map(({ beginner }) => beginner))] };
+  const holders = Object.entries({
+    ...Object.fromEntries(rows.map(({ holder, agent }) => [holder, agent])),
+    ...chain?.holders,
+  });
+  const { agents = [], runners = [] } = Object.groupBy(
+    holders.map(([holder]) => holder),
+    (holder) => (isUuid(holder) ? 'runners' : 'agents'),
+  );
+  return {
+    chain,
+    agents,
+    runners,
+    parties: holders.map(([, party]) => party),
+    beginners: [...new Set(rows.map(({ beginner }) => beginner))],
+  };
 }
 
 /** Going on is about one stop, and gives the chain a new allowance. Gives no effect if the chain is past that. */

@@ -10,7 +10,7 @@ import { amongList, type Database, withDatabase } from './database.ts';
 import { channels, identities, memberships } from './schema.ts';
 
 /** Joins a channel to the reader's membership of it, if any. `isReadable` then applies. */
-export function membershipOf(reader: string): SQL | undefined {
+export function membershipOf(reader: string | SQL): SQL | undefined {
   return and(eq(memberships.channel_id, channels.id), eq(memberships.pubkey, reader));
 }
 

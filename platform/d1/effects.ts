@@ -1,6 +1,7 @@
 import { inArray } from 'drizzle-orm';
 import type { Ask, Ended } from '../../core/asks.ts';
 import type { Result } from '../../core/tasks.ts';
+import type { Firing } from '../../core/workflows/firings.ts';
 import type { ChainDecision } from '../../protocol/budgets.ts';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Revocation } from '../../protocol/relay-events.ts';
@@ -13,7 +14,9 @@ export type Effect =
   | { type: 'revocation'; revocation: Revocation }
   | { type: 'task'; taskId: string; result?: Result; isQuiet?: boolean }
   | { type: 'chain'; root: string; decision: ChainDecision; stop: number; firstHeld?: Ask; by: string }
-  | { type: 'notices'; asks: Ask[] };
+  | { type: 'notices'; asks: Ask[] }
+  | { type: 'workflow'; workflowId: string; revision: number; channelIds: string[] }
+  | { type: 'firing'; firing: Firing };
 
 export interface PendingEffect {
   id: string;

@@ -1,4 +1,4 @@
-import { and, desc, eq, getTableColumns, lt, type SQL } from 'drizzle-orm';
+import { and, desc, eq, getTableColumns, lt, type SQL, sql } from 'drizzle-orm';
 import type { Ask } from '../../core/asks.ts';
 import type { RunsRequest } from '../../operations/ports.ts';
 import { type Page, pageOf, type RunView } from '../../protocol/views.ts';
@@ -15,8 +15,21 @@ export interface StoredRun {
   owner: string | null;
 }
 
+/** A workflow's run can hold what it has read or written in any of its channels. */
+export const readsAllItsChannels = (reader: string): SQL =>
+  sql`not exists (select 1 from json_each(runs.channels) touched
+    where not exists (select 1 from channels own where own.id = touched.value and own.visibility = 'open')
+      and not exists (select 1 from memberships own where own.channel_id = touched.value and own.pubkey = ${reader} and own.role is not null))`;
+
 async function selectRuns(env: Env, reader: string, condition: SQL | undefined, limit: number): Promise<StoredRun[]> {
-  const { cause_root: _root, starter: _starter, turns: _turns, ...columns } = getTableColumns(runs);
+  const {
+    cause_root: _root,
+    starter: _starter,
+    turns: _turns,
+    channels: _channels,
+    trace: _trace,
+    ...columns
+  } = getTableColumns(runs);
   const rows = await withDatabase(env, (db) =>
     db
       .select({ ...columns, agent_name: identities.name, owner: identities.owner })
@@ -38,7 +51,7 @@ async function selectRuns(env: Env, reader: string, condition: SQL | undefined, 
 }
 
 export async function findRun(env: Env, reader: string, runId: string): Promise<StoredRun | undefined> {
-  return (await selectRuns(env, reader, and(isReadable, eq(runs.id, runId)), 1))[0];
+  return (await selectRuns(env, reader, and(isReadable, readsAllItsChannels(reader), eq(runs.id, runId)), 1))[0];
 }
 
 /** An owner decides for their agent even in a channel that they cannot read. */
@@ -50,6 +63,7 @@ export async function listRuns(env: Env, reader: string, request: RunsRequest): 
   const { agent, channelId, status, cursor, limit } = request;
   const condition = and(
     isReadable,
+    readsAllItsChannels(reader),
     agent ? eq(runs.agent, agent) : undefined,
     channelId ? eq(runs.channel_id, channelId) : undefined,
     status && eq(runs.status, status),

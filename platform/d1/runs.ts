@@ -22,8 +22,12 @@ function columnsOf(all: Ask[]) {
   return { asks, asker: asker.pubkey, ask_event_id: eventId, root_event_id: threadId, cause };
 }
 
-export function insertRun(db: Database, ask: Ask, condition: SQL) {
+/** `channels` is JSON. */
+export type OfWorkflow = Record<'workflow_id' | 'channels', string>;
+
+export function insertRun(db: Database, ask: Ask, condition: SQL, ofWorkflow?: OfWorkflow) {
   const row = {
+    ...ofWorkflow,
     ...columnsOf([ask]),
     id: ask.id,
     status: 'queued',

@@ -3,12 +3,14 @@ import { index, integer, primaryKey, sqliteTable, text } from 'drizzle-orm/sqlit
 import type { Ask } from '../../core/asks.ts';
 import type { ChannelState } from '../../core/channel-state.ts';
 import type { Task } from '../../core/tasks.ts';
+import type { Definition } from '../../core/workflows/definition.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
 import type { ChainState } from '../../protocol/budgets.ts';
 import type { Role } from '../../protocol/channel-events.ts';
 import type { AgentSettings, Identity, Scope } from '../../protocol/identity.ts';
 import type { Step, Usage } from '../../protocol/steps.ts';
 import type { Cause, InviteView, RunStatus } from '../../protocol/views.ts';
+import type { TraceEntry } from '../../protocol/workflows.ts';
 import type { Effect } from './effects.ts';
 
 // After a change here, run `npm run generate`. Times are Unix seconds.
@@ -142,6 +144,10 @@ export const runs = sqliteTable(
     /** How many have been charged to that root. */
     turns: integer().notNull().default(1),
     result: text(),
+    /** These three are only of a workflow's run. `channels` are those that a reader of it must be able to read. */
+    workflow_id: text(),
+    channels: text({ mode: 'json' }).$type<string[]>(),
+    trace: text({ mode: 'json' }).$type<TraceEntry[]>(),
     error_message: text(),
     created_at: integer().notNull(),
     started_at: integer(),
@@ -150,6 +156,8 @@ export const runs = sqliteTable(
   (table) => [
     index('runs_by_agent').on(table.agent),
     index('runs_by_channel').on(table.channel_id),
+    index('runs_by_workflow').on(table.workflow_id).where(sql`workflow_id is not null`),
+    index('pooled_runs').on(table.status).where(sql`workflow_id is not null and status in ('queued', 'running')`),
     index('runs_by_root').on(table.cause_root),
     index('runs_by_starter').on(table.starter, table.created_at).where(sql`starter is not null`),
   ],
@@ -175,8 +183,8 @@ export const chains = sqliteTable('chains', {
   run_limit: integer(),
   /** By its latest stop. */
   first_held: text({ mode: 'json' }).$type<Ask>(),
-  /** The agents that it has held up, as keys. */
-  holders: text({ mode: 'json' }).$type<Record<string, 1>>().notNull(),
+  /** The agents and the workflows' runs that it has held up, each with the identity behind it. */
+  holders: text({ mode: 'json' }).$type<Record<string, string>>().notNull(),
 });
 
 export const tasks = sqliteTable(
@@ -210,6 +218,39 @@ export const tasks = sqliteTable(
     index('open_tasks_by_assignee').on(table.assignee).where(sql`status = 'open'`),
     index('tasks_by_channel').on(table.channel_id, table.message_id),
   ],
+);
+
+export const workflows = sqliteTable(
+  'workflows',
+  {
+    position: integer().primaryKey(),
+    id: text().notNull().unique(),
+    author: text().notNull(),
+    channel_id: text().notNull(),
+    name: text().notNull(),
+    source: text().notNull(),
+    definition: text({ mode: 'json' }).$type<Definition>().notNull(),
+    is_enabled: integer({ mode: 'boolean' }).notNull(),
+    watched_id: text().notNull(),
+    secret_hash: text(),
+    revision: integer().notNull(),
+    created_at: integer().notNull(),
+    updated_at: integer().notNull(),
+  },
+  (table) => [index('workflows_by_channel').on(table.channel_id), index('workflows_by_watch').on(table.watched_id)],
+);
+
+export const secrets = sqliteTable(
+  'secrets',
+  {
+    owner: text().notNull(),
+    name: text().notNull(),
+    /** Encrypted under the relay's key. */
+    sealed: text().notNull(),
+    hosts: text({ mode: 'json' }).$type<string[]>().notNull(),
+    updated_at: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.owner, table.name] })],
 );
 
 /** Work that a committed change still owes to the objects. */

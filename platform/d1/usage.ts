@@ -3,6 +3,7 @@ import type { UsageReport } from '../../protocol/budgets.ts';
 import type { Env } from '../env.ts';
 import { DAY_SECONDS, isRunSince, startOfToday, tokensOfRun } from './budgets.ts';
 import { withDatabase } from './database.ts';
+import { readsAllItsChannels } from './run-views.ts';
 
 /** What the runs of the last UTC days have spent, of those that the reader can see or whose agent they own. */
 export async function readUsage(env: Env, reader: string, days: number, mostRoots: number): Promise<UsageReport> {
@@ -10,10 +11,11 @@ export async function readUsage(env: Env, reader: string, days: number, mostRoot
   const spent = sql`with spent as (
     select agent, name, settings, cause_root, coalesce(starter, cause ->> 'person') as beginner,
       ${tokensOfRun('input_tokens')} as input, ${tokensOfRun('output_tokens')} as output
-    from (select * from runs where ${isRunSince(since)}) join identities on pubkey = agent
-    where owner = ${reader}
-      or exists (select 1 from channels where channels.id = channel_id and visibility = 'open')
-      or channel_id in (select channel_id from memberships where memberships.pubkey = ${reader} and role is not null))`;
+    from (select * from runs where ${isRunSince(since)}) runs join identities on pubkey = agent
+    where ${reader} in (owner, agent)
+      or (exists (select 1 from channels where channels.id = channel_id and visibility = 'open')
+      or channel_id in (select channel_id from memberships where memberships.pubkey = ${reader} and role is not null))
+      and ${readsAllItsChannels(reader)})`;
   const sums = sql`count(*) as runs, total(input) as input_tokens, total(output) as output_tokens`;
   const [agents, roots] = await withDatabase(env, (db) =>
     Promise.all([

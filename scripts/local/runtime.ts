@@ -1,8 +1,10 @@
+import { lookup } from 'node:dns/promises';
 import { readdirSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { Cron } from 'croner';
 import { convertV4MiniflareOptions, Miniflare } from 'miniflare';
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig } from 'wrangler';
+import { hostsIn } from '../../protocol/hosts.ts';
 import { WRANGLER_CONFIG, WRANGLER_ENVIRONMENT } from './paths.ts';
 
 export interface RuntimeOptions {
@@ -18,6 +20,8 @@ export interface Runtime {
   stop(): Promise<void>;
 }
 
+const OUTBOUND = 'outbound';
+
 /** The entry comes first. */
 function modulesIn(bundle: string): { type: 'ESModule' | 'Text'; path: string }[] {
   const imported = readdirSync(bundle).filter((file) => file !== 'index.js' && ['.js', '.sql'].includes(extname(file)));
@@ -25,6 +29,22 @@ function modulesIn(bundle: string): { type: 'ESModule' | 'Text'; path: string }[
     type: extname(file) === '.js' ? 'ESModule' : 'Text',
     path: join(bundle, file),
   }));
+}
+
+/** The Worker can tell a private address only where it is written out. workerd also refuses a name that resolves to one. */
+async function outboundWorker(privateHosts: string | undefined) {
+  const names = hostsIn(privateHosts).flatMap(
+    (host) => URL.parse(`http://${host}`)?.hostname.replace(/^\[|\]$/g, '') ?? [],
+  );
+  const found = await Promise.all(names.map((name) => lookup(name, { all: true }).catch(() => [])));
+  const listed = found.flat().map(({ address, family }) => `${address}/${family === 4 ? 32 : 128}`);
+  return {
+    name: OUTBOUND,
+    compatibilityDate: '2026-12-01',
+    modules: true,
+    script: "export default { fetch: (request, env) => env.NETWORK.fetch(request, { redirect: 'manual' }) }",
+    serviceBindings: { NETWORK: { network: { allow: ['public', ...listed], tlsOptions: { trustBrowserCas: true } } } },
+  };
 }
 
 /** Runs the built Worker on workerd, with the bindings and triggers of `wrangler.toml`. */
@@ -41,7 +61,17 @@ export async function startRuntime({ port, storeDir, variables, bundle }: Runtim
       port,
       cf: false,
       resourcePersistencePath: storeDir,
-      workers: [{ ...worker, name: config.name, bindings, modules: modulesIn(bundle), modulesRoot: bundle }],
+      workers: [
+        {
+          ...worker,
+          name: config.name,
+          bindings,
+          outboundService: OUTBOUND,
+          modules: modulesIn(bundle),
+          modulesRoot: bundle,
+        },
+        await outboundWorker(variables.SPROUT_PRIVATE_HOSTS),
+      ],
     }),
   );
   const { origin } = await miniflare.ready.catch(async (error: unknown) => {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { OUTSIDE_INTERFACES, refused } from '../support/interfaces.ts';
 import { startRelay } from '../support/relay.ts';
 
-// The three-agent run of Sprout's testing guide, less its workflow steps. Each exercise builds on those before it.
+// The three-agent run of Sprout's testing guide. Each exercise builds on those before it.
 
 const NOWHERE = '00000000-0000-0000-0000-000000000000';
 const INTRODUCTIONS = ['Hello, I am Alice.', 'I am testing channels and threads.', 'Next come the canvas and search.'];
@@ -48,6 +48,14 @@ const EXERCISES = {
     made.first = messages.at(-1).event_id;
     await alice.does('send_reply', { ...made.general, parent_event_id: made.first, content: REPLIES[0] });
     for (const emoji of ['👍', '🚀']) await alice.does('add_reaction', { event_id: made.first, emoji });
+  },
+
+  async 'A-4: workflow creation'({ alice }, made) {
+    const yaml_definition = `name: alice-notify
+trigger: {on: message_posted, channel_id: general}
+steps: [{id: notify, action: send_message, channel_id: general, text: Workflow fired!}]`;
+    made.workflow = await alice.does('create_workflow', { ...made.general, yaml_definition });
+    expect(made.workflow).toMatchObject({ name: 'alice-notify', owner_pubkey: alice.pubkey });
   },
 
   async 'A-5: profile, NIP-05 identity and presence'({ alice }) {
@@ -173,7 +181,13 @@ const EXERCISES = {
     expect(roles(members)).toEqual({ [alice.pubkey]: 'owner', [bob.pubkey]: 'member' });
   },
 
-  async 'C-7: presence, and a summary'({ alice, bob, charlie }, { general }) {
+  async 'C-7: workflow, presence, and a summary'({ alice, bob, charlie }, { general, workflow }) {
+    expect((await charlie.does('list_workflows')).workflows).toMatchObject([
+      { id: workflow.id, trigger: { on: 'message_posted' } },
+    ]);
+    const { run_id } = await charlie.does('trigger_workflow', { workflow_id: workflow.id });
+    await expect.poll(() => charlie.call('get_run', { run_id })).toMatchObject({ status: 'succeeded' });
+    expect(contents((await charlie.does('get_channel_history', general)).messages)).toContain('Workflow fired!');
     await bob.does('set_presence', { status: 'away' });
     expect(await charlie.does('get_presence', { pubkeys: `${alice.pubkey},${bob.pubkey}` })).toMatchObject({
       [bob.pubkey]: 'away',

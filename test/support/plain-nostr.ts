@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { finalizeEvent } from 'nostr-tools/pure';
+import { parse } from 'yaml';
 import { socketOf } from './nostr-socket.ts';
 
 // A client that knows only the kinds and tags of Buzz's protocol. It answers to the operations' names, with as many of
@@ -11,6 +12,7 @@ const tag = (event, name) => event?.tags.find(([each]) => each === name)?.[1] ??
 const marked = (event, marker) => event.tags.find(([name, , , each]) => name === 'e' && each === marker)?.[1];
 const keysIn = (event) => event.tags.filter(([name]) => name === 'p');
 const asTags = (fields) => Object.entries(fields).filter(([, value]) => value !== undefined);
+const workflowOf = (event) => ({ ...parse(event.content), id: tag(event, 'd'), owner_pubkey: tag(event, 'actor') });
 const lastDates = new Map();
 
 /** Nostr orders by date alone, so each event on a relay is dated after the one before, starting ten minutes ago. */
@@ -65,6 +67,12 @@ function clientFor(member, socket) {
   }
 
   const calls = {
+    async create_workflow({ channel_id, yaml_definition }) {
+      const { workflow_id } = await inChannel(30620, channel_id, [['d', randomUUID()]], yaml_definition);
+      return workflowOf(await one({ kinds: [30620], '#d': [workflow_id] }));
+    },
+    list_workflows: async () => ({ workflows: (await query({ kinds: [30620] })).map(workflowOf) }),
+    trigger_workflow: ({ workflow_id }) => publish(46020, [['d', workflow_id]]),
     async create_channel(settings) {
       const id = randomUUID();
       await inChannel(9007, id, asTags(settings));

@@ -22,8 +22,8 @@ const evictable = (Base) =>
     }
   };
 
-export const [Channel, Gateway, Index, Workspace] = ['Channel', 'Gateway', 'Index', 'Workspace'].map((name) =>
-  evictable(objects[name]),
+export const [Channel, Gateway, Index, Runner, Workspace] = ['Channel', 'Gateway', 'Index', 'Runner', 'Workspace'].map(
+  (name) => evictable(objects[name]),
 );
 
 /** Most wakes are handed over without the Queue, so that has to fail for the Queue to matter. */

@@ -1,6 +1,7 @@
 import { invoke, type Operation } from '../../operations/operation.ts';
 import type { Ports } from '../../operations/ports.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
+import { workflowsAs } from '../../platform/workflows/manage.ts';
 import type { Outcome } from '../../protocol/refusal.ts';
 import type { Call } from '../request-context.ts';
 import { agentPorts } from './agents.ts';
@@ -14,6 +15,7 @@ import { messagePorts } from './messages.ts';
 import { resolveNames } from './names.ts';
 import { peoplePorts } from './people.ts';
 import { runPorts } from './runs.ts';
+import { secretPorts } from './secrets.ts';
 import { taskPorts } from './tasks.ts';
 import { workspacePorts } from './workspace.ts';
 import { publishDraft, publishSigned } from './writes.ts';
@@ -35,6 +37,8 @@ export function portsFor(call: Call): Ports {
     mail: mailPorts(call),
     tasks: taskPorts(call),
     inbox: inboxPorts(call),
+    workflows: workflowsAs({ ...call, identity: call.caller.identity }),
+    secrets: secretPorts(call),
     budgets: budgetPorts(call),
     credentials: credentialPorts(call),
   };

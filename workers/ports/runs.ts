@@ -1,4 +1,4 @@
-import { runOfApproval } from '../../core/approvals.ts';
+import { isPermissionToken, runOfApproval } from '../../core/approvals.ts';
 import { askedAgain } from '../../core/asks.ts';
 import type { Ports } from '../../operations/ports.ts';
 import { findAgentOfRun, findRun, listRuns } from '../../platform/d1/run-views.ts';
@@ -21,7 +21,8 @@ const NOT_A_MENTION = refuse(
 export async function addRequestedTools({ env, objects, caller }: Call, items: FeedItem[]): Promise<void> {
   for (const item of items) {
     const token = item.approval_token;
-    const agent = token && (await findAgentOfRun(env, caller.identity.pubkey, runOfApproval(token)));
+    const agent =
+      token && isPermissionToken(token) && (await findAgentOfRun(env, caller.identity.pubkey, runOfApproval(token)));
     if (agent) item.tool = await objects.agent(agent, (stub) => stub.requestedTool(token));
   }
 }
@@ -36,9 +37,14 @@ export function runPorts({ env, objects, caller: { identity }, binding }: Call):
       return found && { ...found, askers: found.asks.map(({ asker }) => asker.pubkey) };
     },
     transcript: (runId, request) => readTranscript(env, runId, request),
-    cancel: (run, reason) => objects.agent(run.agent, (agent) => agent.cancel(run.id, reason)),
+    cancel: (run, reason) =>
+      run.workflow_id
+        ? objects.runner(run.id, (runner) => runner.cancel(reason))
+        : objects.agent(run.agent, (agent) => agent.cancel(run.id, reason)),
     async retry(runId) {
       const { asks = [], run } = (await findRun(env, pubkey, runId)) ?? {};
+      if (run?.workflow_id)
+        return refuse('conflict', "this is a workflow's run", 'Start another with trigger_workflow');
       if (asks.every(({ mail }) => mail)) return NOT_A_MENTION;
       const deliveries = await judgeAgain(
         env,

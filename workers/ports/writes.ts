@@ -5,6 +5,7 @@ import { publish } from '../../platform/publish.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { routeWithLookups } from '../../platform/routing.ts';
 import { settingsOf } from '../../platform/settings.ts';
+import { isWorkflowCommand, obeyWorkflowCommand } from '../../platform/workflows/events.ts';
 import { checkSize, type Draft, type NostrEvent, nowSeconds, sign } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import type { Presence } from '../../protocol/profiles.ts';
@@ -20,6 +21,7 @@ export async function submit(call: Call, event: NostrEvent, endsItem?: string): 
   const { pubkey, type } = identity;
   // A run has one answer, which must not wait behind whatever else its agent wrote.
   const limited = binding?.answers ? undefined : checkRate(env, pubkey, allowanceFor(event.kind));
+  if (isWorkflowCommand(event)) return limited ?? obeyWorkflowCommand({ ...call, identity }, event);
   const routed = limited ?? (await routeWithLookups(call, event, identity));
   if (isRefusal(routed)) return routed;
   const { receipts, wakes } = await publish(objects, [{ ...routed, writer: { pubkey, type }, binding, endsItem }]);

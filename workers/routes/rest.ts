@@ -8,7 +8,7 @@ import { isRefusal, type Outcome, parseJson, refuse } from '../../protocol/refus
 import { perform } from '../ports/ports.ts';
 import { type AppEnv, authenticated } from '../request-context.ts';
 
-async function readBody({ req }: Context<AppEnv>): Promise<Outcome<{ fields: object }>> {
+export async function readBody({ req }: Context<AppEnv>): Promise<Outcome<{ fields: object }>> {
   const text = await req.text();
   const json = text.trim() === '' ? { value: {} } : parseJson(text, 'request body');
   if (isRefusal(json)) return json;
@@ -25,6 +25,7 @@ function respond({ req }: Context<AppEnv>, operation: Operation, output: Record<
     next.searchParams.set('cursor', output.next_cursor);
     headers.set('Link', `<${next}>; rel="next"`);
   }
+  if (operation.route.status === 204) return new Response(null, { status: 204, headers });
   return Response.json(list ? output[list] : output, { status: operation.route.status ?? 200, headers });
 }
 

@@ -1,0 +1,124 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { quoted } from '../../protocol/refusal.ts';
+import { parseCondition, variablesOf } from './conditions.ts';
+import { type Definition, isEventTrigger, type Mistake, OUTPUTS, type Step, type Trigger } from './definition.ts';
+import { nextDue } from './schedule.ts';
+import { BLANK_EVENT, EVENT_FIELDS } from './scope.ts';
+import { pathsIn } from './templates.ts';
+
+// What a definition of the right shape can still get wrong.
+
+const TEMPLATES = new Set(['text', 'to', 'emoji', 'topic', 'url', 'headers', 'body', 'from', 'message', 'prompt']);
+
+export function suggestion(given: string, choices: string[]): string {
+  const nearest = closest(given.slice(0, 100), choices);
+  return distance(given.slice(0, 100), nearest) <= 3 ? `Did you mean ${nearest}` : `Use one of ${choices.join(', ')}`;
+}
+
+/** `work` throws or gives what is wrong. */
+function at(path: PropertyKey[], hint: string, work: () => Omit<Mistake, 'path'> | undefined): Mistake[] {
+  try {
+    const fault = work();
+    return fault ? [{ path, ...fault }] : [];
+  } catch (error) {
+    return [{ path, hint, message: (error as Error).message.split('\n')[0]?.replace(/, line:.*/, '') ?? '' }];
+  }
+}
+
+function unknownName(
+  paths: string[][],
+  trigger: Trigger,
+  earlier: Step[],
+  takesSecrets: boolean,
+): Omit<Mistake, 'path'> | undefined {
+  const known = [
+    ...EVENT_FIELDS.map((field) => `trigger.${field}`),
+    ...earlier.flatMap(({ id, action }) => OUTPUTS[action].map((field) => `steps.${id}.output.${field}`)),
+  ];
+  const isKnown = (name: string): boolean =>
+    known.some((each) => name === each || name === each.replaceAll('.', '_')) ||
+    (!isEventTrigger(trigger) && /^trigger[._][^.]+$/.test(name)) ||
+    (takesSecrets && /^secrets\.[^.]+$/.test(name));
+  const name = paths.map((path) => path.join('.')).find((each) => !isKnown(each));
+  if (name === undefined) return undefined;
+  const hint = name.startsWith('secrets')
+    ? "Only a call_webhook's url, headers and body can name a secret"
+    : suggestion(name, known);
+  return { message: `${quoted(name)} names nothing here`, hint };
+}
+
+function* textsIn(value: unknown, path: PropertyKey[]): Generator<[PropertyKey[], string]> {
+  if (typeof value === 'string') yield [path, value];
+  else if (value instanceof Object)
+    for (const [key, item] of Object.entries(value)) yield* textsIn(item, [...path, key]);
+}
+
+const CONDITION_HINT = 'Write it like str_contains(trigger_text, "help") && trigger_author != ""';
+
+function checkStep(step: Step, number: number, { trigger, steps }: Definition): Mistake[] {
+  const [path, earlier] = [['steps', number], steps.slice(0, number)];
+  const texts = Object.entries(step).flatMap(([field, value]) =>
+    TEMPLATES.has(field) ? [...textsIn(value, [...path, field])] : [],
+  );
+  const needsMessage = step.action === 'add_reaction' || ('in_thread' in step && step.in_thread);
+  const faults: [boolean | undefined, string, string, string][] = [
+    [earlier.some(({ id }) => id === step.id), 'id', 'an earlier step has this id', 'Give each step its own'],
+    [
+      needsMessage && !isEventTrigger(trigger),
+      'action',
+      'this step needs the message that triggered the run',
+      'Use a trigger on messages or reactions',
+    ],
+    ['channel' in step && 'channel_id' in step, 'channel', 'channel and channel_id are the same key', 'Leave one out'],
+    [
+      'in_thread' in step && step.in_thread && Boolean(step.channel ?? step.channel_id),
+      'in_thread',
+      "a reply goes to the message's own channel",
+      'Leave out channel_id',
+    ],
+    ['body' in step && step.method === 'GET', 'body', 'a GET has no body', 'Put its values in the url'],
+  ];
+  return [
+    ...faults.flatMap(([holds, field, message, hint]) => (holds ? { path: [...path, field], message, hint } : [])),
+    ...at([...path, 'if'], CONDITION_HINT, () =>
+      step.if ? unknownName(parseCondition(step.if).paths, trigger, earlier, false) : undefined,
+    ),
+    ...texts.flatMap(([place, text]) =>
+      at(place, 'Write a value like {{trigger.text | truncate: 80}}', () =>
+        unknownName(pathsIn(text), trigger, earlier, step.action === 'call_webhook'),
+      ),
+    ),
+  ];
+}
+
+function checkSchedule(schedule: Extract<Trigger, { on: 'schedule' }>): Omit<Mistake, 'path'> | undefined {
+  if ((schedule.cron === undefined) === (schedule.interval === undefined))
+    return { message: 'a schedule needs either cron or interval', hint: 'Give one of the two' };
+  const first = nextDue(schedule, Date.now());
+  if (first === undefined) return { message: 'this schedule is never due', hint: 'Check its days' };
+  const fields = schedule.cron?.trim().split(/\s+/) ?? [];
+  return fields.length > 5 && !/^\d+$/.test(fields[0] ?? '')
+    ? { message: 'a schedule is due at most once a minute', hint: 'Leave out the seconds' }
+    : undefined;
+}
+
+function checkTrigger(trigger: Trigger): Mistake[] {
+  if (trigger.on === 'schedule')
+    return at(['trigger', 'cron'], 'Write it like cron: "30 9 * * 1-5" and timezone: Europe/Berlin', () =>
+      checkSchedule(trigger),
+    );
+  const filter = isEventTrigger(trigger) ? trigger.filter : undefined;
+  return at(['trigger', 'filter'], CONDITION_HINT, () => {
+    if (filter === undefined) return undefined;
+    const { paths, holds } = parseCondition(filter);
+    const unknown = unknownName(paths, trigger, [], false);
+    // A filter that always fails would leave no run to show it.
+    if (!unknown) holds(variablesOf({ trigger: { ...BLANK_EVENT, text: '0', timestamp: '0' }, steps: {} }));
+    return unknown;
+  });
+}
+
+export const mistakesIn = (definition: Definition): Mistake[] => [
+  ...checkTrigger(definition.trigger),
+  ...definition.steps.flatMap((step, number) => checkStep(step, number, definition)),
+];

@@ -1,0 +1,48 @@
+import type { Cause } from '../../protocol/views.ts';
+import type { Ask } from '../asks.ts';
+import type { Definition, EventTrigger } from './definition.ts';
+
+/** A workflow as D1 keeps it. */
+export interface Workflow {
+  id: string;
+  author: string;
+  channel_id: string;
+  name: string;
+  source: string;
+  definition: Definition;
+  /** Both its author and an owner of its channel can turn it off. */
+  is_enabled: boolean;
+  /** The channel whose events it listens to, or last listened to. */
+  watched_id: string;
+  secret_hash: string | null;
+  revision: number;
+  created_at: number;
+  updated_at: number;
+}
+
+/** What a channel needs to match its events for a workflow. */
+export interface Watch {
+  workflowId: string;
+  author: string;
+  trigger: EventTrigger;
+}
+
+/** One occasion on which a workflow is to run. */
+export interface Firing {
+  /** Of its run. It is derived from the occasion, so that a repeated firing is one run. */
+  id: string;
+  workflowId: string;
+  fields: Record<string, string>;
+  /** Without one, the run is rooted at the workflow's author. */
+  cause?: Cause;
+  /** The message that it is about. */
+  message?: Pick<Ask, 'channelId' | 'eventId' | 'threadId'>;
+}
+
+/** Those that a run may touch, apart from DMs. */
+export function channelsOf({ channel_id, watched_id, definition }: Workflow): string[] {
+  const named = definition.steps.flatMap((step) => ('channel_id' in step && step.channel_id) || []);
+  return [...new Set([channel_id, watched_id, ...named])];
+}
+
+export const approvalTokenOf = (runId: string, stepId: string): string => `${runId}.${stepId}`;

@@ -1,0 +1,44 @@
+import { Liquid, Output, Tag, type Template } from 'liquidjs';
+import { LIMITS } from '../../protocol/limits.ts';
+import { blamingValues, type Scope } from './scope.ts';
+
+const liquid = new Liquid({
+  strictFilters: true,
+  ownPropertyOnly: true,
+  memoryLimit: 8 * LIMITS.requestBytes,
+  timezoneOffset: 0,
+});
+liquid.registerFilter('truncate_pubkey', (key: unknown) =>
+  String(key ?? '').replace(/^(.{6}).{5,}(.{6})$/s, '$1...$2'),
+);
+
+/** Sprout's guide writes a filter's argument in brackets. */
+const inLiquidForm = (text: string): string =>
+  text.replace(/(\|\s*truncate)\(\s*(\d+)\s*\)(?=\s*(\||\}\}))/g, '$1: $2');
+
+/** Throws if the text is no template. Tags are refused, since the text around a value must be known to escape it. */
+function parse(text: string): Template[] {
+  const pieces = liquid.parse(inLiquidForm(text));
+  if (pieces.some((piece) => piece instanceof Tag)) throw new Error('{% tags %} are not available');
+  return pieces;
+}
+
+export const pathsIn = (text: string): string[][] =>
+  liquid.globalVariableSegmentsSync(parse(text)).map((path) => path.map(String));
+
+/** Makes a value safe in its place. `before` is the author's own text up to there. */
+export type Escape = (value: string, before: string) => string;
+
+export function render(text: string, scope: Scope, escaped: Escape = (value) => value): string {
+  let before = '';
+  const pieces = parse(text).map((piece) => {
+    const rendered: string = blamingValues(() => liquid.renderSync([piece], scope));
+    if (piece instanceof Output) return escaped(rendered.toWellFormed(), before);
+    before += rendered;
+    return rendered;
+  });
+  return pieces.join('');
+}
+
+/** The author's own text, with a mark in the place of each value. */
+export const literalOf = (text: string, mark: string): string => render(text, { trigger: {}, steps: {} }, () => mark);

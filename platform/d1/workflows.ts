@@ -1,0 +1,92 @@
+import { and, eq, getTableColumns, gt, type SQL, sql } from 'drizzle-orm';
+import type { Workflow } from '../../core/workflows/firings.ts';
+import type { PageRequest } from '../../operations/ports.ts';
+import { nowSeconds } from '../../protocol/event.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import { type Page, pageOf } from '../../protocol/views.ts';
+import type { Env } from '../env.ts';
+import { isReadable, membershipOf } from './channels.ts';
+import { insertWhere, withDatabase } from './database.ts';
+import type { Effect, PendingEffect } from './effects.ts';
+import { channels, effects, identities, memberships, workflows } from './schema.ts';
+
+function selectReadable(env: Env, reader: string | SQL, condition: SQL | undefined, limit: number) {
+  return withDatabase(env, (db) =>
+    db
+      .select({ ...getTableColumns(workflows), role: memberships.role })
+      .from(workflows)
+      .innerJoin(channels, eq(channels.id, workflows.channel_id))
+      .leftJoin(memberships, membershipOf(reader))
+      .where(and(isReadable, condition))
+      .orderBy(workflows.position)
+      .limit(limit),
+  );
+}
+
+/** With the reader's role in its channel. */
+export async function findWorkflow(env: Env, reader: string, id: string) {
+  return (await selectReadable(env, reader, eq(workflows.id, id), 1))[0];
+}
+
+/** Undefined also if its author has been removed, or can no longer read its channel. */
+export async function findLiveWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
+  const hasAuthor = sql`exists (select 1 from ${identities} where pubkey = ${workflows.author} and disabled_at is null)`;
+  return (await selectReadable(env, sql`${workflows.author}`, and(eq(workflows.id, id), hasAuthor), 1))[0];
+}
+
+export async function findAnyWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
+  return (await withDatabase(env, (db) => db.select().from(workflows).where(eq(workflows.id, id))))[0];
+}
+
+export async function listWorkflows(
+  env: Env,
+  reader: string,
+  { channelId, cursor, limit }: PageRequest & { channelId?: string },
+): Promise<Page<Workflow>> {
+  const condition = and(
+    channelId ? eq(workflows.channel_id, channelId) : undefined,
+    gt(workflows.position, Number(cursor ?? 0)),
+  );
+  return pageOf(await selectReadable(env, reader, condition, limit + 1), limit, (last) => String(last.position));
+}
+
+/**
+ * Adds, replaces or deletes a workflow, and owes the objects the news of it.
+ * Gives no effect if it has changed since `before` was read, or its channel has no room for it.
+ */
+export async function commitWorkflow(
+  env: Env,
+  before: Workflow | undefined,
+  after: Workflow | undefined,
+): Promise<PendingEffect[]> {
+  const { id, channel_id, watched_id } = (after ?? before) as Workflow;
+  // By the clock, so that a workflow which is saved again under a deleted one's id comes after that.
+  const revision = Math.max((before?.revision ?? 0) + 1, Date.now());
+  const channelIds = [...new Set([channel_id, before?.watched_id ?? watched_id, watched_id])];
+  const effect: Effect = { type: 'workflow', workflowId: id, revision, channelIds };
+  const [owed] = await withDatabase(env, (db) => {
+    const isAsRead = and(eq(workflows.id, id), eq(workflows.revision, before?.revision ?? 0)) as SQL;
+    const others = db.$count(workflows, and(eq(workflows.watched_id, watched_id), sql`${workflows.id} != ${id}`));
+    const isDue = sql`${others} < ${LIMITS.workflowsPerChannel} and ${before ? db.$count(workflows, isAsRead) : sql`not ${db.$count(workflows, eq(workflows.id, id))}`}`;
+    const row = after && {
+      ...after,
+      revision,
+      definition: JSON.stringify(after.definition),
+      is_enabled: Number(after.is_enabled),
+    };
+    const change = !row
+      ? db.delete(workflows).where(isAsRead)
+      : before
+        ? db
+            .update(workflows)
+            .set({ ...after, revision })
+            .where(and(isAsRead, isDue))
+        : insertWhere(db, workflows, row, isDue);
+    const pending = { id: `workflow:${id}:${revision}`, effect: JSON.stringify(effect), tried_at: nowSeconds() };
+    return db.batch([
+      insertWhere(db, effects, pending, isDue).returning({ id: effects.id, effect: effects.effect }),
+      change,
+    ]);
+  });
+  return owed;
+}

@@ -1,0 +1,36 @@
+import { isEventTrigger } from '../../core/workflows/definition.ts';
+import type { Effect } from '../d1/effects.ts';
+import { openRunsOf } from '../d1/workflow-runs.ts';
+import { findAnyWorkflow } from '../d1/workflows.ts';
+import type { Env } from '../env.ts';
+import type { Objects } from '../objects.ts';
+
+/** Brings a workflow's watch, its record and its clock in line with D1. One that is gone takes its open runs with it. */
+export async function announceWorkflow(
+  env: Env,
+  objects: Objects,
+  effect: Extract<Effect, { type: 'workflow' }>,
+): Promise<void> {
+  const { workflowId, channelIds } = effect;
+  const workflow = await findAnyWorkflow(env, workflowId);
+  const trigger = workflow?.is_enabled ? workflow.definition.trigger : undefined;
+  const watch =
+    workflow && trigger && isEventTrigger(trigger) ? { workflowId, author: workflow.author, trigger } : undefined;
+  const revision = workflow?.revision ?? effect.revision;
+  await Promise.all([
+    ...channelIds.map((id) =>
+      objects.channel(id, (channel) =>
+        channel.setWorkflow({
+          workflowId,
+          revision,
+          watch: id === workflow?.watched_id ? watch : undefined,
+          record: id === workflow?.channel_id ? { author: workflow.author, source: workflow.source } : undefined,
+        }),
+      ),
+    ),
+    objects.runner(`clock:${workflowId}`, (clock) => clock.keepTime(workflowId)),
+  ]);
+  if (workflow) return;
+  for (const runId of await openRunsOf(env, workflowId))
+    await objects.runner(runId, (runner) => runner.cancel('its workflow was deleted'));
+}
