@@ -221,7 +221,11 @@ steps: [{id: notify, action: send_message, channel_id: general, text: Workflow f
     const read = ({ channel_id }, path = '') => get(`/channels/${channel_id}${path}`);
     const channels = names({ channels: await get('/channels') });
     expect(channels).toEqual(['alice-testing', 'bootstrap', 'charlie-lifecycle', 'general', 'private-ops']);
-    const messages = await read(general, '/messages?limit=200');
+    const isFired = ({ content }) => content === 'Workflow fired!';
+    const all = () => read(general, '/messages?limit=200');
+    // Once for each of the six messages since A-4, and once by hand.
+    await expect.poll(async () => (await all()).filter(isFired)).toHaveLength(7);
+    const messages = (await all()).filter((message) => !isFired(message));
     expect(messages.map(({ name }) => name).reverse()).toEqual([
       ...Array(4).fill('alice'),
       ...Array(3).fill('bob'),
