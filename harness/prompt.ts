@@ -40,7 +40,7 @@ function envelopeText({ message, mail }: Request): string {
 
 function nextStepFor({ asker, mail }: Request): string {
   if (mail?.isReturned)
-    return `It comes of what you sent, and needs no thanks. Your final text goes to @${asker.name}.`;
+    return `It comes of what you sent, and needs no thanks. Once you wait for nothing more, answer @${asker.name}.`;
   if (mail?.kind !== 'task')
     return 'If it needs a reply, that is your final text. While you owe a result or wait for others, use reply_inbox_item instead.';
   const schema = mail.output_schema ? ` The result must be JSON that fits ${JSON.stringify(mail.output_schema)}` : '';
@@ -59,8 +59,7 @@ function noteText(note: Request, channelId: string): string {
 }
 
 /** For a turn that brings nothing new. */
-function nudgeFor({ reminder, requests }: Offer): string {
-  const taskId = requests.find(({ mail }) => mail?.kind === 'task')?.mail?.task_id;
+function nudgeFor({ reminder }: Offer, taskId: string | undefined): string {
   return reminder
     ? `Reminder ${reminder} of ${LIMITS.taskReminders}: you owe a result for task_id ${taskId}. Call complete_task now, or send a question if you are stuck. Otherwise the task is cancelled.`
     : 'What you were waiting for has been called off. Give your answer now.';
@@ -72,18 +71,20 @@ export function promptFor(offer: Offer, requests: Request[], context: MessageVie
   const place = isDmId(channel.id)
     ? `Direct message (channel_id ${channel.id})`
     : `Channel: ${JSON.stringify(channel.name)} (channel_id ${channel.id})\nThread: ${conversation}`;
+  const owed = offer.requests.find(({ mail, isHeard }) => mail?.kind === 'task' && isHeard)?.mail?.task_id;
   const fresh = requests.filter(({ isHeard }) => !isHeard);
   const asking = fresh.filter(({ mail }) => !mail?.isReturned && mail?.kind !== 'task');
   return [
     place,
     ...(notes.length > 0 ? ['Notes, which need no reply:', ...notes.map((note) => noteText(note, channel.id))] : []),
     ...(context.length > 0 ? ['Also said here, for context only:', ...context.map(contextText)] : []),
+    ...(owed && fresh.length > 0 ? [`You still owe task_id ${owed} its result, by complete_task.`] : []),
     ...(isRetry ? [RETRY] : []),
     ...(asking.length > 1 ? [`There are ${asking.length} requests. Answer them all in one reply.`] : []),
     ...requests.map(
       (request) =>
         (request.isHeard ? 'You have begun on this already, in a session that is gone. ' : '') + requestText(request),
     ),
-    ...(fresh.length === 0 ? [nudgeFor(offer)] : []),
+    ...(fresh.length === 0 ? [nudgeFor(offer, owed)] : []),
   ].join('\n\n');
 }

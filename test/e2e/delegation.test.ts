@@ -192,6 +192,7 @@ test("an assignee's question goes to the session that gave the task, and it wait
   expect((await owner.ending(receipt, lead)).answer).toBe('Painted green');
   await settles(owner, lead, worker);
   expect(worker.heard()).toEqual(['task Paint', 'answer green']);
+  expect(worker.turns[1].prompt).toContain(`You still owe task_id ${worker.turns[0].task_id}`);
   expect(new Set(lead.turns.map(({ sessionId }) => sessionId)).size).toBe(1);
   expect(await tasksOf(owner, lead)).toMatchObject([{ replies: 2 }]);
 });
