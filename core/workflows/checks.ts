@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { quoted } from '../../protocol/refusal.ts';
-import { parseCondition, variablesOf } from './conditions.ts';
+import { NotACondition, parseCondition, variablesOf } from './conditions.ts';
 import { type Definition, isEventTrigger, type Mistake, OUTPUTS, type Step, type Trigger } from './definition.ts';
 import { nextDue } from './schedule.ts';
 import { BLANK_EVENT, EVENT_FIELDS } from './scope.ts';
@@ -29,16 +29,16 @@ function unknownName(
   paths: string[][],
   trigger: Trigger,
   earlier: Step[],
-  takesSecrets: boolean,
+  place: 'condition' | 'template' | 'request',
 ): Omit<Mistake, 'path'> | undefined {
   const known = [
     ...EVENT_FIELDS.map((field) => `trigger.${field}`),
     ...earlier.flatMap(({ id, action }) => OUTPUTS[action].map((field) => `steps.${id}.output.${field}`)),
   ];
   const isKnown = (name: string): boolean =>
-    known.some((each) => name === each || name === each.replaceAll('.', '_')) ||
-    (!isEventTrigger(trigger) && /^trigger[._][^.]+$/.test(name)) ||
-    (takesSecrets && /^secrets\.[^.]+$/.test(name));
+    known.some((each) => name === each || (place === 'condition' && name === each.replaceAll('.', '_'))) ||
+    (!isEventTrigger(trigger) && (place === 'condition' ? /^trigger[._][^.]+$/ : /^trigger\.[^.]+$/).test(name)) ||
+    (place === 'request' && /^secrets\.[^.]+$/.test(name));
   const name = paths.map((path) => path.join('.')).find((each) => !isKnown(each));
   if (name === undefined) return undefined;
   const hint = name.startsWith('secrets')
@@ -81,11 +81,11 @@ function checkStep(step: Step, number: number, { trigger, steps }: Definition): 
   return [
     ...faults.flatMap(([holds, field, message, hint]) => (holds ? { path: [...path, field], message, hint } : [])),
     ...at([...path, 'if'], CONDITION_HINT, () =>
-      step.if ? unknownName(parseCondition(step.if).paths, trigger, earlier, false) : undefined,
+      step.if ? unknownName(parseCondition(step.if).paths, trigger, earlier, 'condition') : undefined,
     ),
     ...texts.flatMap(([place, text]) =>
       at(place, 'Write a value like {{trigger.text | truncate: 80}}', () =>
-        unknownName(pathsIn(text), trigger, earlier, step.action === 'call_webhook'),
+        unknownName(pathsIn(text), trigger, earlier, step.action === 'call_webhook' ? 'request' : 'template'),
       ),
     ),
   ];
@@ -103,6 +103,13 @@ function checkSchedule(schedule: Extract<Trigger, { on: 'schedule' }>): Omit<Mis
 }
 
 function checkTrigger(trigger: Trigger): Mistake[] {
+  const timeZone = 'timezone' in trigger ? trigger.timezone : undefined;
+  const [unknownZone] = at(
+    ['trigger', 'timezone'],
+    'Name one like Europe/Berlin',
+    () => void new Intl.DateTimeFormat('en', { timeZone }),
+  );
+  if (unknownZone) return [unknownZone];
   if (trigger.on === 'schedule')
     return at(['trigger', 'cron'], 'Write it like cron: "30 9 * * 1-5" and timezone: Europe/Berlin', () =>
       checkSchedule(trigger),
@@ -111,9 +118,13 @@ function checkTrigger(trigger: Trigger): Mistake[] {
   return at(['trigger', 'filter'], CONDITION_HINT, () => {
     if (filter === undefined) return undefined;
     const { paths, holds } = parseCondition(filter);
-    const unknown = unknownName(paths, trigger, [], false);
-    // A filter that always fails would leave no run to show it.
-    if (!unknown) holds(variablesOf({ trigger: { ...BLANK_EVENT, text: '0', timestamp: '0' }, steps: {} }));
+    const unknown = unknownName(paths, trigger, [], 'condition');
+    try {
+      holds(variablesOf({ trigger: BLANK_EVENT, steps: {} }));
+    } catch (error) {
+      // Any other fault may be one of this sample alone.
+      if (error instanceof NotACondition) throw error;
+    }
     return unknown;
   });
 }

@@ -7,8 +7,11 @@ const environment = new Environment({ unlistedVariablesAreDyn: true, limits: { m
   .registerFunction('str_ends_with(string, string): bool', (text: string, part: string) => text.endsWith(part))
   .registerFunction('str_len(string): int', (text: string) => BigInt([...text].length));
 
-// A filter runs while its channel stores a message, and these can take any time.
-const UNBOUNDED = new Set(['matches', 'all', 'exists', 'exists_one', 'map', 'filter', 'bind']);
+// A filter runs while its channel stores a message, so only functions that take linear time are offered.
+const FUNCTIONS =
+  /^(str_\w+|int|double|string|size|has|contains|startsWith|endsWith|lowerAscii|upperAscii|trim|split|substring|indexOf)$/;
+
+export class NotACondition extends ValueError {}
 
 interface Node {
   op: string;
@@ -21,7 +24,7 @@ function pathsIn(node: unknown): string[][] {
   const { op, args } = (node instanceof Object ? node : {}) as Partial<Node>;
   if (op === 'id') return [[args as string]];
   const [first, second] = Array.isArray(args) ? args : [];
-  if ((op === 'call' || op === 'rcall') && UNBOUNDED.has(first)) throw new Error(`${first}() is not available`);
+  if ((op === 'call' || op === 'rcall') && !FUNCTIONS.test(first)) throw new Error(`${first}() is not available`);
   const inner = op === undefined || op === 'value' ? [] : pathsIn(args);
   return op === '.' && inner.length === 1 && ['.', 'id'].includes(first.op)
     ? [[...(inner[0] as string[]), second]]
@@ -59,7 +62,7 @@ export function parseCondition(text: string): Condition {
     needle: needleOf(evaluate.ast),
     holds(variables) {
       const result = blamingValues(() => evaluate(variables));
-      if (typeof result !== 'boolean') throw new ValueError('its condition gives neither true nor false');
+      if (typeof result !== 'boolean') throw new NotACondition('its condition gives neither true nor false');
       return result;
     },
   };

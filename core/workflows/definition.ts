@@ -2,8 +2,7 @@ import { z } from 'zod';
 import { LIMITS } from '../../protocol/limits.ts';
 import { secondsIn } from './schedule.ts';
 
-// YAML reads 42 as a number, where its writer means the text.
-const scalar = z.union([z.string(), z.number(), z.boolean()], 'expected text').transform(String);
+const scalar = z.string('expected text');
 const text = scalar.pipe(z.string().regex(/\S/, 'must not be empty'));
 const condition = text.pipe(z.string().max(LIMITS.conditionLength));
 

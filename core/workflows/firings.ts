@@ -1,3 +1,4 @@
+import type { Scope } from '../../protocol/identity.ts';
 import type { Cause } from '../../protocol/views.ts';
 import type { Ask } from '../asks.ts';
 import type { Definition, EventTrigger } from './definition.ts';
@@ -46,3 +47,15 @@ export function channelsOf({ channel_id, watched_id, definition }: Workflow): st
 }
 
 export const approvalTokenOf = (runId: string, stepId: string): string => `${runId}.${stepId}`;
+
+/** A credential must not get more done through a workflow than it could do itself. */
+export function scopesNeededBy({ steps }: Definition): Scope[] {
+  const setsTopic = steps.some(({ action }) => action === 'set_channel_topic');
+  return ['messages:read', 'messages:write', ...(setsTopic ? (['channels:write'] as const) : [])];
+}
+
+/** A run by hand passes no filter and needs no webhook's secret, so only the author may start one where those guard something. */
+export function isOpenToOthers({ trigger, steps }: Definition): boolean {
+  const hasFilter = 'filter' in trigger && trigger.filter !== undefined;
+  return trigger.on === 'manual' || !(hasFilter || steps.some(({ action }) => action === 'call_webhook'));
+}

@@ -5,6 +5,8 @@ import { type Outcome, quoted, type Refusal, refuse } from '../../protocol/refus
 import { mistakesIn, suggestion } from './checks.ts';
 import { type Definition, definitionSchema, type Mistake, STEPS, TRIGGERS } from './definition.ts';
 
+const NOT_TEXTS = new Set<unknown>(['enabled', 'in_thread', 'timeout_secs']);
+
 export interface Parsed {
   definition: Definition;
   /** For a mistake that only the workspace can show, such as an unknown channel. */
@@ -38,7 +40,13 @@ function mistakeOf(issue: z.core.$ZodIssue, data: unknown): Mistake {
         ? STEPS.map(({ shape }) => shape.action.value)
         : undefined;
   const hint = choices ? suggestion(String(given ?? ''), choices) : 'See docs/workflows.md';
-  if (given === undefined || given === null) return { path, message: `${field} is missing`, hint };
+  if (given === null)
+    return {
+      path,
+      message: `${field} has no value`,
+      hint: 'Leave it out, or put a value that begins with # in quotes',
+    };
+  if (given === undefined) return { path, message: `${field} is missing`, hint };
   return { path, message: choices ? `unknown ${field} ${quoted(String(given))}` : `${field}: ${issue.message}`, hint };
 }
 
@@ -52,13 +60,29 @@ function offsetOf(document: Document, path: PropertyKey[]): number {
   return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(document, path.slice(0, -1));
 }
 
-/** YAML reads `text: {{trigger.text}}` as a mapping with a mapping for a key. */
-function unquotedTemplateIn(document: Document): number | undefined {
-  let offset: number | undefined;
+/** The first place where YAML reads something else than its writer means, and what it reads. */
+function misreadingIn(document: Document): { offset: number; message: string } | undefined {
+  let found: { offset: number; message: string } | undefined;
   visit(document, (key, node, ancestors) => {
-    if (key === 'key' && isMap(node) && isPair(ancestors.at(-1))) offset ??= node.range?.[0];
+    const offset = (isNode(node) && node.range?.[0]) || 0;
+    if (key === 'key' && isMap(node) && isPair(ancestors.at(-1)))
+      found ??= { offset, message: 'YAML reads a value that begins with {{ as a mapping' };
+    if (isNode(node) && node.tag?.startsWith('!'))
+      found ??= { offset, message: 'YAML drops a ! at the start of a value' };
   });
-  return offset;
+  return found;
+}
+
+/** Where text is meant, +1 and 1.10 are not numbers. */
+function keepTextsAsWritten(document: Document): void {
+  visit(document, {
+    Pair(_key, { key, value }) {
+      const name = isScalar(key) ? key.value : undefined;
+      if (name === 'body' && !isScalar(value)) return visit.SKIP;
+      if (isScalar(value) && value.value !== null && value.source && !NOT_TEXTS.has(name)) value.value = value.source;
+      return undefined;
+    },
+  });
 }
 
 export function parseWorkflow(source: string): Outcome<Parsed> {
@@ -75,9 +99,9 @@ export function parseWorkflow(source: string): Outcome<Parsed> {
   const refusalAt = (offset: number, message: string, hint: string): Refusal =>
     refuse('invalid_input', `line ${Math.max(1, lineCounter.linePos(offset).line)} of the workflow: ${message}`, hint);
   const refusalFor = ({ path, message, hint }: Mistake): Refusal => refusalAt(offsetOf(document, path), message, hint);
-  const unquoted = unquotedTemplateIn(document);
-  if (unquoted !== undefined)
-    return refusalAt(unquoted, 'YAML reads a value that begins with {{ as a mapping', 'Put it in quotes');
+  const misreading = misreadingIn(document);
+  if (misreading) return refusalAt(misreading.offset, misreading.message, 'Put it in quotes');
+  keepTextsAsWritten(document);
   const [error] = document.errors;
   if (error)
     return refusalAt(error.pos[0], error.message, 'Indent with spaces, and put text with special signs in quotes');

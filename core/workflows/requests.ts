@@ -1,3 +1,4 @@
+import { base64nopad } from '@scure/base';
 import ipaddr from 'ipaddr.js';
 import { type Outcome, quoted, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { StepOf } from './definition.ts';
@@ -20,7 +21,7 @@ export const isListed = ({ host, hostname }: URL, hosts: string[]): boolean =>
 export function originOf(template: string, allowed: string[]): Outcome<URL> {
   const [written = ''] = /^https?:\/\/[^/?#\\]*/i.exec(literalOf(template, '\0')) ?? [];
   const origin = written.includes('\0') ? null : URL.parse(written);
-  if (!origin || origin.username || origin.password)
+  if (!origin || URL.parse(literalOf(template, 'x'))?.origin !== origin.origin || origin.username || origin.password)
     return refuse(
       'invalid_input',
       'a url must begin with http:// or https:// and a plain host',
@@ -86,7 +87,13 @@ export function requestOf(step: StepOf<'call_webhook'>, scope: Scope, idempotenc
 
 /** A server may echo what it was sent, and later steps and the trace see its answer. */
 export function withoutSecrets(text: string, secrets: string[]): string {
-  const forms = secrets.flatMap((secret) => [secret, encodeURIComponent(secret), JSON.stringify(secret).slice(1, -1)]);
+  const forms = secrets.flatMap((secret) => [
+    secret,
+    encodeURIComponent(secret),
+    JSON.stringify(secret).slice(1, -1),
+    JSON.stringify(secret).slice(1, -1).replaceAll('/', '\\/'),
+    base64nopad.encode(new TextEncoder().encode(secret)),
+  ]);
   return forms.reduce((rest, form) => rest.replaceAll(form, '[secret]'), text);
 }
 

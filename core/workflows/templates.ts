@@ -5,12 +5,15 @@ import { blamingValues, type Scope } from './scope.ts';
 const liquid = new Liquid({
   strictFilters: true,
   ownPropertyOnly: true,
-  memoryLimit: 8 * LIMITS.requestBytes,
+  memoryLimit: 2 * LIMITS.requestBytes,
   timezoneOffset: 0,
 });
 liquid.registerFilter('truncate_pubkey', (key: unknown) =>
   String(key ?? '').replace(/^(.{6}).{5,}(.{6})$/s, '$1...$2'),
 );
+
+// The first kind can take any time, and the second would escape a value twice.
+const WITHHELD_FILTER = /_exp$|^(url_encode|uri_escape|cgi_escape|json|jsonify|inspect)$/;
 
 /** Sprout's guide writes a filter's argument in brackets. */
 const inLiquidForm = (text: string): string =>
@@ -20,6 +23,10 @@ const inLiquidForm = (text: string): string =>
 function parse(text: string): Template[] {
   const pieces = liquid.parse(inLiquidForm(text));
   if (pieces.some((piece) => piece instanceof Tag)) throw new Error('{% tags %} are not available');
+  const filters = pieces.flatMap((piece) => (piece instanceof Output ? piece.value.filters : []));
+  const withheld = filters.find(({ name }) => WITHHELD_FILTER.test(name));
+  if (withheld)
+    throw new Error(`the filter ${withheld.name} is not available, and a value is escaped for its place anyway`);
   return pieces;
 }
 

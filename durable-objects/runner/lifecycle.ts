@@ -12,6 +12,7 @@ import type { Env } from '../../platform/env.ts';
 import { wakeQueuedRuns } from '../../platform/workflows/pool.ts';
 import { Address } from '../../protocol/addresses.ts';
 import { nowSeconds } from '../../protocol/event.ts';
+import { checkScope } from '../../protocol/identity.ts';
 import { sha256Hex } from '../../protocol/keys.ts';
 import { type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { Parts, Run } from './parts.ts';
@@ -27,7 +28,9 @@ export async function newRun(env: Env, firing: Firing): Promise<Outcome<Run>> {
   const workflow = await findLiveWorkflow(env, firing.workflowId);
   if (!workflow?.is_enabled) return NOT_LIVE;
   const { author, channel_id: channelId, definition } = workflow;
-  const { pubkey, name, type, owner } = (await findIdentities(env, [author])).get(author) as StoredIdentity;
+  const { pubkey, name, type, owner, scopes } = (await findIdentities(env, [author])).get(author) as StoredIdentity;
+  const refusal = checkScope({ scopes }, 'messages:read');
+  if (refusal) return refusal;
   const root = sha256Hex(firing.id);
   const ask: Ask = {
     ...(firing.message ?? { channelId, eventId: '', threadId: '' }),
@@ -84,6 +87,7 @@ async function record(parts: Parts, halt: Halt): Promise<void> {
 export async function proceed(parts: Parts): Promise<Partial<Run>> {
   if (!(await claimSlot(parts.env, parts.run.ask.id))) return { parkedUntil: Number.POSITIVE_INFINITY };
   const halt = await takeSteps(parts);
+  if (!halt) return {};
   if (halt.status !== 'waiting') return { ending: halt };
   await record(parts, halt);
   return { parkedUntil: halt.resumesAt };

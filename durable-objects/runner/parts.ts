@@ -22,6 +22,8 @@ export interface Run {
   stop?: number;
   /** When it goes on by itself, once D1 knows that it waits. */
   parkedUntil?: number;
+  /** Faults of the relay's own since it last got anywhere. */
+  faults?: number;
   /** It has ended, and is kept only until D1 knows. */
   ending?: Pick<Progress, 'status' | 'text'>;
 }
@@ -32,4 +34,6 @@ export interface Parts {
   objects: Objects;
   journal: Journal;
   run: Run;
+  /** A cancellation does not wait its turn. */
+  hasEnded(): boolean;
 }

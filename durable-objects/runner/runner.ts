@@ -4,6 +4,7 @@ import { rowBegunBy } from '../../core/causes.ts';
 import { REASONS } from '../../core/gate.ts';
 import type { Firing } from '../../core/workflows/firings.ts';
 import { findWorkflowRun } from '../../platform/d1/workflow-runs.ts';
+import { findLiveWorkflow } from '../../platform/d1/workflows.ts';
 import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import type { ApprovalVerdict, RunnerApi } from '../../platform/object-apis.ts';
@@ -21,13 +22,15 @@ import type { Parts, Run } from './parts.ts';
 
 const RUN_KEY = 'run';
 const RECOVERY_MS = 5000;
+// Some ten minutes of trying, after which the run gives its slot to others.
+const MOST_FAULTS = 20;
+const GIVEN_UP = { status: 'failed', text: 'The relay could not carry out a step.' } as const;
 
 /** One run of a workflow, or the clock of one schedule. It stores nothing once that has ended, and waits without being awake. */
 export class Runner extends DurableObject<Env> implements RunnerApi {
   readonly #kv = this.ctx.storage.kv;
   readonly #shared = { env: this.env, objects: new Objects(this.env), journal: new Journal(this.#kv) };
   readonly #oneAtATime = pLimit(1);
-  #failures = 0;
 
   start(firing: Firing): Promise<Outcome<{ status: RunStatus }>> {
     return this.#step(async () => {
@@ -66,20 +69,21 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     });
   }
 
+  /** The step that is under way is finished, and no other is begun. */
   async cancel(reason: string): Promise<void> {
-    await this.#step(() => {
-      if (this.#parts && !this.#parts.run.ending)
-        this.#change({ ending: { status: 'cancelled', text: `It was cancelled: ${reason}.` } });
-    });
-    await this.#oneAtATime(() => {});
+    if (this.#parts && !this.#parts.run.ending)
+      this.#change({ ending: { status: 'cancelled', text: `It was cancelled: ${reason}.` } });
+    await this.alarm();
   }
 
   async chainDecided(decision: ChainDecision, stop: number): Promise<void> {
     if (decision === 'cancelled') return this.cancel(REASONS.chainCancelled);
-    await this.#step(() => {
+    await this.#step(async () => {
       const { run } = this.#parts ?? {};
-      if (run?.stop !== undefined && run.stop <= stop)
-        this.#change({ stop: undefined, ask: { ...run.ask, cause: rowBegunBy(run.ask.cause) } });
+      if (run?.stop === undefined || run.stop > stop) return;
+      // D1 does not have this run yet, so deleting its workflow has passed it by.
+      if (!(await findLiveWorkflow(this.env, run.firing.workflowId))?.is_enabled) return this.#forget();
+      this.#change({ stop: undefined, ask: { ...run.ask, cause: rowBegunBy(run.ask.cause) } });
     });
   }
 
@@ -93,7 +97,7 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
 
   get #parts(): Parts | undefined {
     const run = this.#kv.get<Run>(RUN_KEY);
-    return run && { ...this.#shared, run };
+    return run && { ...this.#shared, run, hasEnded: () => this.#parts?.run.ending !== undefined };
   }
 
   /** If this object dies before it has acted on the change, the alarm takes over. */
@@ -133,7 +137,7 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     await this.#charge();
     const due = this.#parts;
     if (due?.run.isCharged && !due.run.ending && (due.run.parkedUntil ?? 0) <= Date.now())
-      this.#change(await proceed(due));
+      this.#change({ ...(await proceed(due)), faults: 0 });
     const parts = this.#parts;
     if (!parts) return;
     const { ending, parkedUntil = Number.POSITIVE_INFINITY } = parts.run;
@@ -147,10 +151,12 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     try {
       const clock = this.#kv.get<Clock>(CLOCK_KEY);
       await (clock ? this.#tick(clock) : this.#run());
-      this.#failures = 0;
     } catch (error) {
       logFault('advancing a run', error, { runner: this.ctx.id.name as string });
-      await this.ctx.storage.setAlarm(Date.now() + backoffMs(++this.#failures, 1000, 60_000));
+      const { run } = this.#parts ?? {};
+      const faults = (run?.faults ?? 0) + 1;
+      if (run) this.#change({ faults, ending: run.ending ?? (faults < MOST_FAULTS ? undefined : GIVEN_UP) });
+      await this.ctx.storage.setAlarm(Date.now() + backoffMs(faults, 1000, 60_000));
     }
   }
 

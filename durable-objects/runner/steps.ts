@@ -24,11 +24,12 @@ async function attempt(parts: Parts, step: Step, scope: Scope): Promise<Outcome<
   }
 }
 
-/** Takes the steps in order, from the first that the journal has no outcome for. */
-export async function takeSteps(parts: Parts): Promise<Halt> {
+/** Takes the steps in order, from the first that the journal has no outcome for. Undefined if the run is cancelled meanwhile. */
+export async function takeSteps(parts: Parts): Promise<Halt | undefined> {
   const { journal, run } = parts;
   const scope: Scope = { trigger: run.firing.fields, steps: {} };
   for (const step of run.definition.steps) {
+    if (parts.hasEnded()) return undefined;
     let { outcome } = journal.entry(step.id);
     if (!outcome) {
       const result = await attempt(parts, step, scope);

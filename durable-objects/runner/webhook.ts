@@ -22,12 +22,22 @@ async function readWithinLimit({ body }: Response): Promise<Outcome<string>> {
   return new Blob(chunks).text();
 }
 
+/** An exception's own message may quote a value, and so a secret. */
+function buildRequest(...given: Parameters<typeof requestOf>): Outcome<Request> {
+  try {
+    return requestOf(...given);
+  } catch {
+    return refuse('invalid_input', 'its values do not make a valid request', 'Check its url, headers and body');
+  }
+}
+
 /** The request is built anew for each attempt, so that no secret is stored. Its idempotency key stays the same. */
 export const callWebhook: Action<'call_webhook'> = async (parts, step, scope) => {
   const author = await findAuthor(parts);
   const cleared = isRefusal(author) ? author : await clearWebhook(parts.env, author.pubkey, step);
   if (isRefusal(cleared)) return cleared;
-  const request = requestOf(step, { ...scope, ...cleared }, derivedUuid('call', parts.run.ask.id, step.id));
+  const request = buildRequest(step, { ...scope, ...cleared }, derivedUuid('call', parts.run.ask.id, step.id));
+  if (isRefusal(request)) return request;
   const seconds = Math.min(step.timeout_secs ?? LIMITS.webhookSeconds, LIMITS.longestWebhookSeconds);
   const timeout = new AbortController();
   // A timer that is left running would keep the object awake.

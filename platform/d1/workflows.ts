@@ -1,4 +1,4 @@
-import { and, eq, getTableColumns, gt, type SQL, sql } from 'drizzle-orm';
+import { and, eq, getTableColumns, gt, or, type SQL, sql } from 'drizzle-orm';
 import type { Workflow } from '../../core/workflows/firings.ts';
 import type { PageRequest } from '../../operations/ports.ts';
 import { nowSeconds } from '../../protocol/event.ts';
@@ -10,20 +10,24 @@ import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
 import { channels, effects, identities, memberships, workflows } from './schema.ts';
 
+/** Whether the reader owns the workflow's channel, or the one that it listens to. */
+const isManagedBy = (reader: string | SQL): SQL<number> =>
+  sql`exists (select 1 from memberships own where own.pubkey = ${reader} and own.role = 'owner'
+    and own.channel_id in (workflows.channel_id, workflows.watched_id))`;
+
 function selectReadable(env: Env, reader: string | SQL, condition: SQL | undefined, limit: number) {
   return withDatabase(env, (db) =>
     db
-      .select({ ...getTableColumns(workflows), role: memberships.role })
+      .select({ ...getTableColumns(workflows), is_managed: isManagedBy(reader) })
       .from(workflows)
       .innerJoin(channels, eq(channels.id, workflows.channel_id))
       .leftJoin(memberships, membershipOf(reader))
-      .where(and(isReadable, condition))
+      .where(and(or(isReadable, isManagedBy(reader)), condition))
       .orderBy(workflows.position)
       .limit(limit),
   );
 }
 
-/** With the reader's role in its channel. */
 export async function findWorkflow(env: Env, reader: string, id: string) {
   return (await selectReadable(env, reader, eq(workflows.id, id), 1))[0];
 }
@@ -31,7 +35,7 @@ export async function findWorkflow(env: Env, reader: string, id: string) {
 /** Undefined also if its author has been removed, or can no longer read its channel. */
 export async function findLiveWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
   const hasAuthor = sql`exists (select 1 from ${identities} where pubkey = ${workflows.author} and disabled_at is null)`;
-  return (await selectReadable(env, sql`${workflows.author}`, and(eq(workflows.id, id), hasAuthor), 1))[0];
+  return (await selectReadable(env, sql`${workflows.author}`, and(eq(workflows.id, id), hasAuthor, isReadable), 1))[0];
 }
 
 export async function findAnyWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
@@ -44,7 +48,7 @@ export async function listWorkflows(
   { channelId, cursor, limit }: PageRequest & { channelId?: string },
 ): Promise<Page<Workflow>> {
   const condition = and(
-    channelId ? eq(workflows.channel_id, channelId) : undefined,
+    channelId ? or(eq(workflows.channel_id, channelId), eq(workflows.watched_id, channelId)) : undefined,
     gt(workflows.position, Number(cursor ?? 0)),
   );
   return pageOf(await selectReadable(env, reader, condition, limit + 1), limit, (last) => String(last.position));

@@ -1,9 +1,10 @@
 import { personsCause } from '../../core/causes.ts';
 import type { Definition } from '../../core/workflows/definition.ts';
-import { channelsOf, type Workflow } from '../../core/workflows/firings.ts';
+import { channelsOf, isOpenToOthers, scopesNeededBy, type Workflow } from '../../core/workflows/firings.ts';
 import { fieldsOf } from '../../core/workflows/scope.ts';
 import type { Ports } from '../../operations/ports.ts';
 import { nowSeconds } from '../../protocol/event.ts';
+import { checkScope } from '../../protocol/identity.ts';
 import { derivedUuid, sha256Hex } from '../../protocol/keys.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isRefusal, type Outcome, quoted, type Refusal, refuse, unknownChannel } from '../../protocol/refusal.ts';
@@ -27,6 +28,12 @@ const NOT_YOURS = refuse(
   'forbidden',
   'a workflow acts as its author, so only they can change it',
   'An owner of its channel can disable or delete it',
+);
+
+const NOT_BY_HAND = refuse(
+  'forbidden',
+  'this workflow has a filter or calls out, so only its author can run it by hand',
+  'Use its trigger',
 );
 
 function viewOf({
@@ -62,15 +69,18 @@ async function find(
   const { pubkey } = identity;
   const found = await findWorkflow(env, pubkey, id);
   if (!found) return refuse('not_found', `workflow ${quoted(id)} not found`, 'Use list_workflows to find its id');
-  const { role, position: _position, ...workflow } = found;
-  return { workflow, mayRemove: workflow.author === pubkey || role === 'owner' };
+  const { is_managed, position: _position, ...workflow } = found;
+  return { workflow, mayRemove: workflow.author === pubkey || Boolean(is_managed) };
 }
 
 async function commit(
-  { env, objects }: Acting,
+  { env, objects, identity }: Acting,
   before: Workflow | undefined,
   after: Workflow | undefined,
 ): Promise<Refusal | undefined> {
+  const needed = after?.is_enabled ? scopesNeededBy(after.definition) : [];
+  const missing = needed.map((scope) => checkScope(identity, scope)).find(Boolean);
+  if (missing) return missing;
   const pending = await commitWorkflow(env, before, after);
   await drainOrQueue(env, pending, (effect) =>
     announceWorkflow(env, objects, effect as Extract<Effect, { type: 'workflow' }>),
@@ -98,7 +108,8 @@ async function save(
     name: definition.name,
     source,
     definition,
-    is_enabled: isEnabled ?? definition.enabled,
+    is_enabled:
+      isEnabled ?? (before?.definition.enabled === definition.enabled ? before.is_enabled : definition.enabled),
     watched_id: channelNamedBy(definition) ?? base.channel_id,
     secret_hash: hasWebhook ? (base.secret_hash ?? tokenHash(webhook_secret as string)) : null,
     updated_at: nowSeconds(),
@@ -157,6 +168,7 @@ export function workflowsAs(acting: Acting): Ports['workflows'] {
     async trigger(workflowId, inputs, key = crypto.randomUUID()) {
       const found = checkRate(env, pubkey, 'messages') ?? (await find(acting, workflowId));
       if (isRefusal(found)) return found;
+      if (found.workflow.author !== pubkey && !isOpenToOthers(found.workflow.definition)) return NOT_BY_HAND;
       const heads = await Promise.all(
         channelsOf(found.workflow).map((id) => objects.channel(id, (channel) => channel.head(pubkey))),
       );

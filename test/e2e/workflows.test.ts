@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { SproutClient } from '../../client/client.ts';
 import { sha256Hex } from '../../protocol/keys.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { actor, gate, runsOf, settles } from '../support/cast.ts';
@@ -272,12 +273,37 @@ describe('a workflow acts as its author', () => {
       'forbidden',
     ]);
     await owner.post(flow.channel, 'Two');
-    await update(author, { yaml_definition });
+    expect((await author.call('update_workflow', { workflow_id: flow.id, yaml_definition })).status).toBe('disabled');
+    await update(author, { status: 'active' });
     await owner.post(flow.channel, 'Three');
 
     await flow.reach('succeeded', 'succeeded');
     expect(await flow.said()).toEqual(['One', 'Old', 'Two', 'Three', 'New']);
   });
+});
+
+test('a workflow gives no credential more than it has, and no reader a way past its filter', async () => {
+  const [author, reader, channel] = [
+    await owner.mint({ person: true }),
+    await owner.mint({ person: true }),
+    await owner.channel(),
+  ];
+  const { token } = await author.call('create_token', { scopes: ['jobs:write'] });
+  const narrow = new SproutClient({ url: relay.url, credential: { token } });
+  const yaml_definition = yamlOf({ on: 'message_posted', filter: 'trigger_text == "Go"' }, [say('Gone')]);
+  expect((await narrow.call('create_workflow', { channel_id: channel.id, yaml_definition })).refused).toBe(
+    'missing_scope',
+  );
+  const { id: workflow_id } = await author.call('create_workflow', { channel_id: channel.id, yaml_definition });
+  expect((await reader.client.call('trigger_workflow', { workflow_id })).refused).toBe('forbidden');
+});
+
+test("a channel's owner sees and disables a workflow that listens to it from elsewhere", async () => {
+  const [author, watched] = [await owner.mint({ person: true }), await owner.channel()];
+  const channel = await author.channel({ visibility: 'private' });
+  const { id } = await saved({ on: 'message_posted', channel_id: watched.id }, [say('Heard')], { by: author, channel });
+  expect((await owner.call('list_workflows', { channel_id: watched.id })).workflows).toMatchObject([{ id }]);
+  expect((await owner.call('update_workflow', { workflow_id: id, status: 'disabled' })).status).toBe('disabled');
 });
 
 describe('an outgoing call', () => {

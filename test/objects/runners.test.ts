@@ -145,6 +145,27 @@ test('field case 10: a schedule has one run for each due time, is kept by an upd
   ]);
 });
 
+test('a run that is cancelled in the middle of a step begins no other', async () => {
+  let [calls, isOpen] = [0, false];
+  serveWeb(async () => {
+    calls++;
+    while (!isOpen) await scheduler.wait(20);
+    return new Response('ok');
+  });
+  const call = { action: 'call_webhook', url: 'https://example.com/', timeout_secs: 60 };
+  const workflow = await save(await owner.channel(), { on: 'manual' }, [call, call]);
+  const { run_id } = await owner.call('trigger_workflow', { workflow_id: workflow.id });
+  await expect.poll(() => calls).toBe(1);
+
+  const cancelled = owner.call('cancel_run', { run_id });
+  await expect
+    .poll(() => runInDurableObject(runnerStub(run_id), (_instance, { storage }) => storage.kv.get('run').ending))
+    .toBeDefined();
+  isOpen = true;
+
+  expect([(await cancelled).status, calls]).toEqual(['cancelled', 1]);
+});
+
 test('the pool runs 32 at once, and the rest wait their turn without an alarm', async () => {
   let [calls, isOpen] = [0, false];
   serveWeb(async () => {

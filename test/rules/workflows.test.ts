@@ -57,11 +57,20 @@ describe('a definition', () => {
     ['"hi")', '"hi"', /line 5 /],
     ['str_contains(trigger_text, "hi")', 'trigger_text', /line 5 .*neither true nor false/],
     ['str_contains(trigger_text, "hi")', 'trigger_text.matches("(a+)+$")', /line 5 .*not available/],
+    [
+      'str_contains(trigger_text, "hi")',
+      'trigger_text.split("").join(trigger_text) == ""',
+      /line 5 .*join.*not available/,
+    ],
+    ['str_contains', '! str_contains', /line 5 .*drops a !.*quotes/],
+    ['trigger.author', 'trigger_author', /line 9 .*Did you mean trigger.author/],
+    ['trigger.author', 'trigger.author | url_encode', /line 9 .*escaped for its place/],
+    ['90', '#ops', /line 14 .*no value.*quotes/],
     ['  on: message', '\ton: message', /line 4 .*[Tt]ab/],
     ['enabled: true', 'name: again', /line 2 .*unique/],
     [/on: m.*\n.*/, 'on: schedule\n  cron: 61 * * * *', /line 5 .*minute/],
     [/on: m.*\n.*/, 'on: schedule\n  cron: "* * * * * *"', /line 5 .*once a minute/],
-    [/on: m.*\n.*/, 'on: schedule\n  cron: 0 9 * * *\n  timezone: Mars/Base', /line 5 .*time ?zone/i],
+    [/on: m.*\n.*/, 'on: schedule\n  cron: 0 9 * * *\n  timezone: Mars/Base', /line 6 .*time ?zone/i],
     [/on: m.*\n.*/, 'on: schedule\n  interval: 10s', /line 5 .*from 60 seconds/],
     [/^.*$/s, '- a list', /line 1 .*expected object/],
     [/^.*$/s, 'name: &a [*a]', /line 1 .*aliases/],
@@ -120,6 +129,7 @@ describe('a value stays a value', () => {
     'https://example.com{{trigger.text}}',
     'https://a@example.com/',
     'ftp://example.com/',
+    'https://example.com /a',
     '{{trigger.text}}',
   ])('and cannot choose the host in %s', (url) => expect(originOf(url, []).refused).toBe('invalid_input'));
 });
@@ -164,4 +174,19 @@ test.each([
   ['str_contains("a", trigger_text)', ''],
 ])('a text is passed over for %s only if it lacks "%s"', (filter, needle) => {
   expect(parseCondition(filter).needle).toBe(needle);
+});
+
+test('a number stays as it was written where text is meant, and a filter may fail on some texts', () => {
+  const steps =
+    '[{id: 1, action: add_reaction, emoji: +1}, {id: 2, action: call_webhook, url: "https://a.example", timeout_secs: 5, body: {n: 1.10}}]';
+  const { definition } = parseWorkflow(
+    `name: 1.10\ntrigger: {on: message_posted, filter: 'trigger_text.split(" ")[1] == "prod"'}\nsteps: ${steps}`,
+  );
+  expect(definition).toMatchObject({
+    name: '1.10',
+    steps: [
+      { id: '1', emoji: '+1' },
+      { timeout_secs: 5, body: { n: 1.1 } },
+    ],
+  });
 });
