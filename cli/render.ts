@@ -133,6 +133,8 @@ const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } 
           (step.attempt === steps[position - 1]?.attempt ? '' : `ATTEMPT ${step.attempt}\n\n`) + stepText(step),
       ),
     ].join('\n\n'),
+  get_trigger: ({ firings, next_cursor: _cursor, ...trigger }) =>
+    `${fieldTable(trigger)}\n\n${listing(firings, ['created_at', 'status', 'run_id', 'error_message'], 'firings')}`,
   list_tasks: ({ tasks }) => taskTree(tasks),
   get_usage: ({ since, agents, roots }) =>
     [

@@ -10,6 +10,7 @@ import { addMcp } from './mcp.ts';
 import { addMention } from './mention.ts';
 import { addOperation } from './operation-command.ts';
 import { addRuns } from './runs.ts';
+import { addScriptCommands } from './scripts.ts';
 import { addTail } from './tail.ts';
 import { addWorkflowCommands } from './workflows.ts';
 
@@ -26,6 +27,7 @@ for (const [heading, operations] of OPERATION_GROUPS) {
   for (const operation of operations) if (isOfferedAs(operation, 'command')) addOperation(program, operation, heading);
 }
 addWorkflowCommands(program);
+addScriptCommands(program);
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

@@ -1,17 +1,15 @@
-import { readFile } from 'node:fs/promises';
 import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import type { SproutClient } from '../client/client.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { isRefusal, type Outcome, quoted, refuse } from '../protocol/refusal.ts';
+import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
+import { readText } from './text-file.ts';
 
 const NO_CHANNEL = refuse('invalid_input', 'the workflow has no channel', 'Name one with --channel');
 
 async function readChecked(client: SproutClient, path: string) {
-  const yaml_definition = await readFile(path, 'utf8').catch(({ code }: NodeJS.ErrnoException) =>
-    refuse('invalid_input', `cannot read ${quoted(path)} (${code})`, 'Check the path'),
-  );
+  const yaml_definition = await readText(path);
   if (isRefusal(yaml_definition)) return yaml_definition;
   const checked = await client.call('check_workflow', { yaml_definition });
   return isRefusal(checked) ? checked : { ...checked, yaml_definition };

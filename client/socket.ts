@@ -77,7 +77,7 @@ export async function stayConnected<Frame>(
   user: SocketUser<Frame>,
   signal: AbortSignal,
 ): Promise<Refusal | undefined> {
-  for (let failures = 0; !signal.aborted; ) {
+  for (let failures = 0; !signal.aborted;) {
     const { opened, code, why } = await connectOnce(relay, user, signal);
     if (signal.aborted || code === CloseCode.behind) continue;
     if (!isPassing(why)) return why;

@@ -26,8 +26,17 @@ export interface Ask extends Place {
   cause: Cause;
   mail?: Mail;
   returned?: Returned;
-  /** The step of a workflow that waits for its ending. */
-  awaitedBy?: { runId: string; stepId: string };
+  awaitedBy?: Awaiting;
+}
+
+/** The step of a workflow or a script that waits for something. */
+export interface Awaiting {
+  runId: string;
+  /** A script's successors share its `Runner`, so this is not always the run's id. */
+  runner: string;
+  stepId: string;
+  /** For the run that it waits for. */
+  title?: string;
 }
 
 /** What the owner's gate says of an ask: why it is refused, or else the narrowest gate that admits it. */

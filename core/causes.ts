@@ -1,4 +1,5 @@
 import { LIMITS } from '../protocol/limits.ts';
+import { type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
 import type { Cause } from '../protocol/views.ts';
 
 /** Whatever a person writes begins a chain. */
@@ -24,4 +25,31 @@ export const rowBegunBy = (cause: Cause): Cause => ({ ...cause, counted_from: Ma
 
 export function isChainTooLong({ person, path, counted_from }: Cause): boolean {
   return path.length - (counted_from ?? (person === null ? 0 : -1)) > LIMITS.mentionsInARow;
+}
+
+export const childsCause = (cause: Cause): Cause => ({ ...cause, depth: (cause.depth ?? 0) + 1 });
+
+/** `siblings` counts the earlier children of the same sort: awaited, or left to themselves. */
+export function checkChild({ depth = 0 }: Cause, siblings: number): Refusal | undefined {
+  if (depth >= LIMITS.childDepth)
+    return refuse('limit_reached', `depth limit reached: children go ${LIMITS.childDepth} deep`, 'Do this part here');
+  return siblings < LIMITS.childRuns
+    ? undefined
+    : refuse(
+        'limit_reached',
+        `child limit reached: a run waits for ${LIMITS.childRuns} children, and leaves as many to themselves`,
+        'Give each more to do',
+      );
+}
+
+/** Refused where the trigger has caused its own occasion, or too many others have. */
+export function throughTrigger(cause: Cause, triggerId: string): Outcome<Cause> {
+  const { triggers = [] } = cause;
+  return triggers.includes(triggerId) || triggers.length >= LIMITS.triggersInARow
+    ? refuse(
+        'limit_reached',
+        `a trigger does not fire from its own work, or after ${LIMITS.triggersInARow} others in a row`,
+        'Nothing needs doing',
+      )
+    : { ...cause, triggers: [...triggers, triggerId] };
 }

@@ -98,7 +98,7 @@ export function fitResult(schema: Record<string, unknown>, text: string): Outcom
   const listed = faults.slice(0, FAULTS_SHOWN).map((fault) => fault.slice(0, 240).replace(/\.$/, ''));
   return refuse(
     'invalid_input',
-    `the result does not fit the task's output_schema: ${listed.join('; ')}`,
+    `the result does not fit the output_schema: ${listed.join('; ')}`,
     'The task is still open. Correct the result, as JSON, and call complete_task again',
   );
 }

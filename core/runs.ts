@@ -74,8 +74,9 @@ export interface Run {
   /** The turns that it has outlasted. */
   turns: number;
   reminders: number;
-  /** Its tasks and questions that have not come back, each with its recipient's handle. */
-  awaits: { id: string; name: string }[];
+  /** Its tasks, questions and children that have not come back, each as its askers are told of it. */
+  awaits: { id: string; label: string }[];
+  children?: { id: string; isAwaited: boolean }[];
   /** The agents whose answers and results have come into it. */
   answerers: string[];
   /** The start of the final text of the last turn that it outlasted. */

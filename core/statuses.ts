@@ -30,7 +30,7 @@ export function statusOf(run: Run, { isOnline, pause }: Standing, ownerName: str
   if (run.hold) return { state: 'working', text: `${name} is working.`, isListed: false };
   if (run.stop !== undefined) return { state: 'waiting', text: `${name} is waiting for a person.`, isListed: false };
   if (isParked(run)) {
-    const others = [...new Set(run.awaits.map((awaited) => `@${awaited.name}`))].join(', ');
+    const others = [...new Set(run.awaits.map(({ label }) => label))].join(', ');
     const said = run.lastWords ? ` It said: ${JSON.stringify(run.lastWords)}` : '';
     return { state: 'waiting', text: `${name} is waiting for ${others}.${said}`, isListed: true };
   }

@@ -8,7 +8,7 @@ export class ChannelList {
 
   async discover(client: SproutClient): Promise<void> {
     const found: string[] = [];
-    for (let cursor: string | null | undefined; cursor !== null; ) {
+    for (let cursor: string | null | undefined; cursor !== null;) {
       const page = await client.call('list_channels', { cursor });
       if (isRefusal(page)) return log.debug(`channels could not be listed: ${page.refused}`);
       found.push(...page.channels.map(({ id }) => id));

@@ -39,7 +39,7 @@ export async function endTree({ pid, mark }: Tree): Promise<void> {
   const descendants = await pidtree(pid).catch((): number[] => []);
   const targets = [...new Set([-pid, ...descendants, ...(await markedWith(mark))])];
   let left = targets.filter((target) => signal(target, 'SIGTERM'));
-  for (const deadline = Date.now() + EXIT_GRACE_MS; left.length > 0 && Date.now() < deadline; ) {
+  for (const deadline = Date.now() + EXIT_GRACE_MS; left.length > 0 && Date.now() < deadline;) {
     await setTimeout(POLL_MS);
     left = left.filter((target) => signal(target, 0));
   }

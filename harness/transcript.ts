@@ -32,7 +32,7 @@ export class Transcript {
   }
 
   #say(text: string): void {
-    for (let rest = text; rest !== ''; ) {
+    for (let rest = text; rest !== '';) {
       const last = this.#steps.at(-1);
       const open = last?.type === 'text' && last.text.length < LIMITS.stepTextLength - 1 ? last : undefined;
       const room = LIMITS.stepTextLength - (open?.text.length ?? 0);

@@ -1,7 +1,7 @@
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { CATALOGUE } from '../operations/catalogue.ts';
 import { inputSchemaOf } from '../operations/json-schema.ts';
-import { checkCaller, isOfferedAs, type Operation } from '../operations/operation.ts';
+import { checkCaller, isOfferedAs, isReadOnly, type Operation } from '../operations/operation.ts';
 import { isViewableImage } from '../protocol/attachments.ts';
 import type { Identity } from '../protocol/identity.ts';
 import {
@@ -30,7 +30,7 @@ export function toolsFor(caller: Identity): Tool[] {
       name: operation.name,
       description: operation.description,
       inputSchema: inputSchemaOf(operation),
-      annotations: { readOnlyHint: operation.readOnly ?? operation.route.method === 'GET' },
+      annotations: { readOnlyHint: isReadOnly(operation) },
       // Claude hides tools behind a search unless they ask to be loaded.
       _meta: { 'anthropic/alwaysLoad': true },
     }));

@@ -103,6 +103,11 @@ CREATE TABLE `runs` (
 	`attempts` integer DEFAULT 0 NOT NULL,
 	`turns` integer DEFAULT 1 NOT NULL,
 	`result` text,
+	`kind` text NOT NULL,
+	`title` text,
+	`parent_id` text,
+	`continued_as` text,
+	`runner` text,
 	`workflow_id` text,
 	`channels` text,
 	`trace` text,
@@ -116,7 +121,8 @@ CREATE UNIQUE INDEX `runs_id_unique` ON `runs` (`id`);--> statement-breakpoint
 CREATE INDEX `runs_by_agent` ON `runs` (`agent`);--> statement-breakpoint
 CREATE INDEX `runs_by_channel` ON `runs` (`channel_id`);--> statement-breakpoint
 CREATE INDEX `runs_by_workflow` ON `runs` (`workflow_id`) WHERE workflow_id is not null;--> statement-breakpoint
-CREATE INDEX `pooled_runs` ON `runs` (`status`) WHERE workflow_id is not null and status in ('queued', 'running');--> statement-breakpoint
+CREATE INDEX `pooled_runs` ON `runs` (`status`) WHERE runner is not null and status in ('queued', 'running');--> statement-breakpoint
+CREATE INDEX `runs_by_parent` ON `runs` (`parent_id`) WHERE parent_id is not null;--> statement-breakpoint
 CREATE INDEX `runs_by_root` ON `runs` (`cause_root`);--> statement-breakpoint
 CREATE INDEX `runs_by_starter` ON `runs` (`starter`,`created_at`) WHERE starter is not null;--> statement-breakpoint
 CREATE TABLE `secrets` (
@@ -182,6 +188,7 @@ CREATE INDEX `tokens_by_identity` ON `tokens` (`pubkey`);--> statement-breakpoin
 CREATE TABLE `workflows` (
 	`position` integer PRIMARY KEY NOT NULL,
 	`id` text NOT NULL,
+	`form` text NOT NULL,
 	`author` text NOT NULL,
 	`channel_id` text NOT NULL,
 	`name` text NOT NULL,
@@ -190,6 +197,7 @@ CREATE TABLE `workflows` (
 	`is_enabled` integer NOT NULL,
 	`watched_id` text NOT NULL,
 	`secret_hash` text,
+	`scheduled_at` integer NOT NULL,
 	`revision` integer NOT NULL,
 	`created_at` integer NOT NULL,
 	`updated_at` integer NOT NULL
@@ -197,4 +205,5 @@ CREATE TABLE `workflows` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `workflows_id_unique` ON `workflows` (`id`);--> statement-breakpoint
 CREATE INDEX `workflows_by_channel` ON `workflows` (`channel_id`);--> statement-breakpoint
-CREATE INDEX `workflows_by_watch` ON `workflows` (`watched_id`);
+CREATE INDEX `workflows_by_watch` ON `workflows` (`watched_id`);--> statement-breakpoint
+CREATE INDEX `completion_watchers` ON `workflows` (`is_enabled`) WHERE definition ->> '$.trigger.on' = 'run_completed';

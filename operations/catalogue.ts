@@ -17,8 +17,10 @@ import * as people from './people.ts';
 import * as posting from './posting.ts';
 import * as reading from './reading.ts';
 import * as runs from './runs.ts';
+import * as scripts from './scripts.ts';
 import * as secrets from './secrets.ts';
 import * as tasks from './tasks.ts';
+import * as triggers from './triggers.ts';
 import * as workflows from './workflows.ts';
 import * as workspace from './workspace.ts';
 
@@ -108,6 +110,15 @@ const GROUPS = {
     secrets.listSecrets,
     secrets.deleteSecret,
   ],
+  Triggers: [
+    triggers.createTrigger,
+    triggers.listTriggers,
+    triggers.getTrigger,
+    triggers.updateTrigger,
+    triggers.fireTrigger,
+    triggers.deleteTrigger,
+  ],
+  Scripts: [scripts.runScript, scripts.signalRun, scripts.resumeRun],
   Workspace: [
     credentials.mintToken,
     credentials.createToken,

@@ -48,7 +48,8 @@ export const contentField = z.string().regex(/\S/, 'must not be empty').describe
 
 export const pairCursor = z.string().regex(/^\d{1,16}:\d{1,16}$/, "expected the last page's next_cursor");
 
-export const taskIdField = z.string().trim().toLowerCase().min(1).max(100);
+/** Of a task, a run, a workflow or a trigger. */
+export const idField = z.string().trim().toLowerCase().min(1).max(100);
 
 export const mailTextField = z
   .string()

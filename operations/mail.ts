@@ -4,14 +4,7 @@ import { checkSchema } from '../core/output-schema.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { prioritySchema, sentSchema } from '../protocol/mail.ts';
 import { isRefusal, refuse } from '../protocol/refusal.ts';
-import {
-  channelField,
-  eventIdField,
-  idempotencyKeyField,
-  identityField,
-  mailTextField,
-  taskIdField,
-} from './fields.ts';
+import { channelField, eventIdField, idempotencyKeyField, identityField, idField, mailTextField } from './fields.ts';
 import { resolveTargets } from './names.ts';
 import { operation } from './operation.ts';
 
@@ -44,7 +37,7 @@ export const sendAgentMessage = operation({
       .regex(/^[^\p{Cc}\p{Zl}\p{Zp}]*$/u, 'must be one line')
       .optional(),
     priority: prioritySchema.default('normal'),
-    task_id: unlessBlank(taskIdField).describe('Which of your open tasks this is for'),
+    task_id: unlessBlank(idField).describe('Which of your open tasks this is for'),
     deadline_hours: z
       .number()
       .min(SHORTEST_DEADLINE_HOURS, 'must be at least one second')

@@ -27,6 +27,8 @@ interface Definition<Name extends string, Input extends z.ZodObject, Output exte
   unmetered?: true;
   /** Where it is offered besides REST and the client. The default is everywhere. */
   offeredAs?: ('tool' | 'command')[];
+  /** It is not offered to a script, nor to anything else that calls from inside a run. */
+  outsideRunsOnly?: true;
   route: Route;
   /** It changes nothing, although its route is not a GET. */
   readOnly?: true;
@@ -60,6 +62,11 @@ export function signedOperation<const Name extends string, Input extends z.ZodOb
 export function isOfferedAs(operation: Operation, form: 'tool' | 'command'): boolean {
   return operation.offeredAs?.includes(form) ?? true;
 }
+
+export const isOfferedInRuns = (operation: Operation): boolean =>
+  isOfferedAs(operation, 'tool') && !operation.peopleOnly && !operation.outsideRunsOnly;
+
+export const isReadOnly = ({ readOnly, route }: Operation): boolean => readOnly ?? route.method === 'GET';
 
 export function bareListOf({ list, wrapped }: Operation): string | undefined {
   return wrapped ? undefined : list;

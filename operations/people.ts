@@ -118,6 +118,7 @@ export const getPresence = operation({
   }),
   output: z.object({}).catchall(presenceSchema),
   scope: 'users:read',
+  outsideRunsOnly: true,
   route: { method: 'GET', path: '/presence' },
   positional: ['pubkeys'],
   async handler({ pubkeys }, ports) {
@@ -129,7 +130,7 @@ export const getPresence = operation({
     const keys = references.map((reference) => known.get(reference)?.pubkey ?? parsePublicKey(reference));
     const unknown = references[keys.indexOf(undefined)];
     if (unknown !== undefined) return unknownIdentity(unknown);
-    const statuses = await ports.people.presence([...known.values()]);
+    const statuses = await ports.presence.of([...known.values()]);
     return Object.fromEntries(keys.map((pubkey = '') => [pubkey, statuses.get(pubkey) ?? 'offline']));
   },
 });
@@ -140,6 +141,7 @@ export const setPresence = signedOperation({
   input: z.strictObject({ status: presenceSchema }),
   output: okOutput,
   scope: 'users:write',
+  outsideRunsOnly: true,
   route: { method: 'PUT', path: '/presence' },
   positional: ['status'],
   handler: ({ status }, ports) =>

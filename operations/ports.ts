@@ -1,6 +1,7 @@
 import type { Ask } from '../core/asks.ts';
 import type { MailRequest } from '../core/sending.ts';
 import type { Task } from '../core/tasks.ts';
+import type { Terms, TermsChange } from '../core/workflows/triggers.ts';
 import type { Attachment } from '../protocol/attachments.ts';
 import type { ChainDecision, UsageReport } from '../protocol/budgets.ts';
 import type { Draft, NostrEvent } from '../protocol/event.ts';
@@ -36,7 +37,15 @@ import type {
   TranscriptStep,
   WorkspaceMember,
 } from '../protocol/views.ts';
-import type { Decided, SecretView, Started, WorkflowRunView, WorkflowView } from '../protocol/workflows.ts';
+import type {
+  Decided,
+  FiringView,
+  SecretView,
+  Started,
+  TriggerView,
+  WorkflowRunView,
+  WorkflowView,
+} from '../protocol/workflows.ts';
 
 /** What a write has to know before its event can be built. */
 export interface Names {
@@ -128,6 +137,7 @@ export interface RunsRequest extends PageRequest {
   agent?: string;
   channelId?: string;
   status?: RunStatus;
+  parent_id?: string;
 }
 
 export interface TasksRequest extends PageRequest {
@@ -150,6 +160,21 @@ export interface OwnedRun {
   /** Of its agent. */
   owner: string | null;
   askers: string[];
+  /** The name of its `Runner`, unless it is an agent's. */
+  runner: string | null;
+  /** The caller may see its tool calls. A script can read all that its author can, so there this covers its result too. */
+  hasDetails: boolean;
+}
+
+export interface ScriptRequest {
+  source: string;
+  title: string;
+  input: object;
+  channelId?: string;
+  /** The caller's work waits for it, if the caller is an agent at work. */
+  isAwaited: boolean;
+  budgetSeconds?: number;
+  key?: string;
 }
 
 export interface IssuedToken {
@@ -190,9 +215,11 @@ export interface Ports extends SigningPorts {
     search(query: string, request: PageRequest): Promise<SearchResults>;
   };
   people: {
-    /** Both are keyed by the spelling that was asked for. */
+    /** Keyed by the spelling that was asked for. */
     profiles(references: string[]): Promise<Map<string, ProfileView>>;
-    presence(identities: Pick<Identity, 'pubkey' | 'type'>[]): Promise<Map<string, Presence>>;
+  };
+  presence: {
+    of(identities: Pick<Identity, 'pubkey' | 'type'>[]): Promise<Map<string, Presence>>;
   };
   files: {
     store(upload: Upload): Promise<Outcome<FileView>>;
@@ -215,7 +242,7 @@ export interface Ports extends SigningPorts {
     list(request: RunsRequest): Promise<Page<RunView>>;
     find(runId: string): Promise<OwnedRun | undefined>;
     transcript(runId: string, request: PageRequest): Promise<Page<TranscriptStep>>;
-    cancel(run: RunView, reason: string): Promise<void>;
+    cancel(run: OwnedRun, reason: string): Promise<void>;
     /** Asks again what the run was asked. Gives the new run's id. */
     retry(runId: string): Promise<Outcome<string>>;
     /** Tells whether the request was open, and the caller's to decide. */
@@ -253,7 +280,7 @@ export interface Ports extends SigningPorts {
   workflows: {
     /** Gives the channel that its trigger names. */
     check(source: string): Promise<Outcome<{ name: string; channel_id: string | null }>>;
-    create(channelId: string, source: string, id?: string): Promise<Outcome<WorkflowView>>;
+    create(channelId: string, source: string, as: { id?: string; key?: string }): Promise<Outcome<WorkflowView>>;
     list(request: PageRequest & { channelId?: string }): Promise<Page<WorkflowView>>;
     get(id: string): Promise<Outcome<WorkflowView>>;
     update(id: string, source: string | undefined, isEnabled: boolean | undefined): Promise<Outcome<WorkflowView>>;
@@ -261,6 +288,22 @@ export interface Ports extends SigningPorts {
     trigger(id: string, inputs: object, idempotencyKey?: string): Promise<Outcome<Started>>;
     runs(id: string, request: PageRequest): Promise<Outcome<Page<WorkflowRunView>>>;
     decide(approvalToken: string, isApproved: boolean, note?: string): Promise<Outcome<Decided>>;
+  };
+  triggers: {
+    create(channelId: string, terms: Terms, idempotencyKey?: string): Promise<Outcome<TriggerView>>;
+    list(request: PageRequest & { channelId?: string }): Promise<Page<TriggerView>>;
+    get(
+      id: string,
+      request: PageRequest,
+    ): Promise<Outcome<TriggerView & { firings: FiringView[]; next_cursor: string | null }>>;
+    update(id: string, change: TermsChange | undefined, isEnabled: boolean | undefined): Promise<Outcome<TriggerView>>;
+    remove(id: string): Promise<Refusal | undefined>;
+    fire(id: string, payload: object, idempotencyKey?: string): Promise<Outcome<Started>>;
+  };
+  scripts: {
+    run(request: ScriptRequest): Promise<Outcome<{ run_id: string; status: RunStatus }>>;
+    signal(runner: string, signal: { name: string; payload: object; key?: string }): Promise<Refusal | undefined>;
+    liftTimeBudget(runner: string): Promise<Refusal | undefined>;
   };
   secrets: {
     store(name: string, value: string, hosts: string[]): Promise<SecretView>;

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { decisionSchema, turnReportSchema } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { isRefusal, type Outcome, quoted, refuse } from '../protocol/refusal.ts';
+import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { closed, stepSchema, usageSchema, withoutDetails } from '../protocol/steps.ts';
 import { type RunView, runSchema, runStatusSchema, transcriptStepSchema } from '../protocol/views.ts';
 import {
   channelField,
   identityField,
+  idField,
   nextCursorField,
   okOutput,
   pageFields,
@@ -15,44 +16,31 @@ import {
 } from './fields.ts';
 import { unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
-import type { OwnedRun, Ports } from './ports.ts';
+import type { Ports } from './ports.ts';
+import { findRun, findRunToControl } from './run-access.ts';
 
-const runInput = z.strictObject({ run_id: z.string().trim().toLowerCase().min(1).max(100) });
-
-async function findRun(ports: Ports, runId: string): Promise<Outcome<OwnedRun>> {
-  return (
-    (await ports.runs.find(runId)) ??
-    refuse('not_found', `run ${quoted(runId)} not found`, 'Use list_runs to find its id')
-  );
-}
+export const runInput = z.strictObject({ run_id: idField });
 
 async function currentRun(ports: Ports, runId: string): Promise<Outcome<RunView>> {
   const found = await findRun(ports, runId);
   return isRefusal(found) ? found : found.run;
 }
 
-async function findRunToControl(ports: Ports, runId: string): Promise<Outcome<RunView>> {
-  const found = await findRun(ports, runId);
-  if (isRefusal(found)) return found;
-  const { run, owner, askers } = found;
-  if ([owner, run.agent, run.cause.person, ...askers].includes(ports.caller.pubkey)) return run;
-  return refuse('forbidden', "only a run's askers and its agent's owner can cancel or retry it", 'Ask one of them');
-}
-
 export const listRuns = operation({
   name: 'list_runs',
-  description: "List agents' runs in the channels that you can read, newest first.",
+  description: 'List the runs of agents, workflows and scripts in the channels that you can read, newest first.',
   input: z.strictObject({
     agent: identityField.optional().describe('Pubkey or handle'),
     channel_id: channelField.optional(),
     status: runStatusSchema.optional(),
+    parent_id: idField.optional().describe("Only this run's children"),
     ...pageFields(50, sequenceCursor),
   }),
   output: z.object({ runs: z.array(runSchema), next_cursor: nextCursorField }),
   scope: 'jobs:read',
   route: { method: 'GET', path: '/runs' },
   list: 'runs',
-  columns: ['created_at', 'agent_name', 'status', 'attempts', 'id'],
+  columns: ['created_at', 'agent_name', 'status', 'attempts', 'id', 'title'],
   async handler({ agent, channel_id, ...request }, ports) {
     const named = await ports.resolve({ channel: channel_id, identities: agent === undefined ? [] : [agent] });
     if (isRefusal(named)) return named;
@@ -74,18 +62,20 @@ export const getRun = operation({
   async handler({ run_id, ...page }, ports) {
     const found = await findRun(ports, run_id);
     if (isRefusal(found)) return found;
-    const { run, owner } = found;
+    const { run, hasDetails } = found;
     const { items, next_cursor } = await ports.runs.transcript(run_id, page);
     const isLive = (attempt: number): boolean =>
       run.completed_at === null && run.status !== 'queued' && attempt >= run.attempts;
     const steps = items.map((step) => (isLive(step.attempt) ? step : closed(step)));
-    return { ...run, transcript: owner === ports.caller.pubkey ? steps : steps.map(withoutDetails), next_cursor };
+    // A script's texts are its log.
+    const shown = steps.filter(({ type }) => type !== 'text' || run.kind !== 'script').map(withoutDetails);
+    return { ...run, transcript: hasDetails ? steps : shown, next_cursor };
   },
 });
 
 export const cancelRun = operation({
   name: 'cancel_run',
-  description: "Stop a run that you asked for, or one of your agent's.",
+  description: "Stop a run that you asked for or one of your agent's, and all the runs below it.",
   input: runInput,
   output: runSchema,
   scope: 'jobs:write',
@@ -96,7 +86,8 @@ export const cancelRun = operation({
     if (isRefusal(run)) return run;
     await ports.runs.cancel(run, `@${ports.caller.name} stopped it`);
     const after = await currentRun(ports, run_id);
-    if (isRefusal(after) || after.completed_at === null || after.status === 'cancelled') return after;
+    if (isRefusal(after) || after.completed_at === null || after.status === 'cancelled' || after.continued_as)
+      return after;
     return refuse('conflict', `this run has ${after.status} already`, 'Nothing needs doing');
   },
 });
@@ -111,8 +102,9 @@ export const retryRun = operation({
   route: { method: 'POST', path: '/runs/:run_id/retry' },
   positional: ['run_id'],
   async handler({ run_id }, ports) {
-    const run = await findRunToControl(ports, run_id);
-    if (isRefusal(run)) return run;
+    const found = await findRunToControl(ports, run_id);
+    if (isRefusal(found)) return found;
+    const { run } = found;
     if (run.status !== 'failed' && run.status !== 'cancelled') {
       return refuse('conflict', `this run's status is ${run.status}`, 'Only a failed or cancelled one can be retried');
     }

@@ -5,7 +5,7 @@ import { isUuid } from '../protocol/keys.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { type Sent, sentSchema, type TaskView, taskSchema, taskStatusSchema } from '../protocol/mail.ts';
 import { isRefusal, type Outcome, parseWith, quoted, refuse } from '../protocol/refusal.ts';
-import { identityField, mailTextField, nextCursorField, pageFields, sequenceCursor, taskIdField } from './fields.ts';
+import { identityField, idField, mailTextField, nextCursorField, pageFields, sequenceCursor } from './fields.ts';
 import { resolveTargets, unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
 import type { Ports } from './ports.ts';
@@ -59,7 +59,7 @@ export const completeTask = operation({
   name: 'complete_task',
   description: 'End a task that you were given, with its result. This wakes the requester.',
   input: z.strictObject({
-    task_id: taskIdField,
+    task_id: idField,
     result: z
       .union([z.string(), z.looseObject({}), z.array(z.unknown())])
       .describe('Text, or JSON if the task has an output_schema'),
@@ -86,7 +86,7 @@ export const completeTask = operation({
 export const cancelTask = operation({
   name: 'cancel_task',
   description: "Call off a task that you gave, with all tasks below it. Its agents' owners can too.",
-  input: z.strictObject({ task_id: taskIdField, reason: z.string().trim().max(LIMITS.descriptionLength).optional() }),
+  input: z.strictObject({ task_id: idField, reason: z.string().trim().max(LIMITS.descriptionLength).optional() }),
   output: taskSchema,
   scope: 'jobs:write',
   route: { method: 'POST', path: '/tasks/:task_id/cancel' },

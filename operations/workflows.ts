@@ -2,11 +2,19 @@ import { z } from 'zod';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRefusal } from '../protocol/refusal.ts';
 import { decidedSchema, startedSchema, workflowRunSchema, workflowSchema } from '../protocol/workflows.ts';
-import { channelField, idempotencyKeyField, nextCursorField, okOutput, pageFields, sequenceCursor } from './fields.ts';
+import {
+  channelField,
+  idempotencyKeyField,
+  idField,
+  nextCursorField,
+  okOutput,
+  pageFields,
+  sequenceCursor,
+} from './fields.ts';
 import { inChannel, resolveTargets } from './names.ts';
 import { operation } from './operation.ts';
 
-const workflowInput = z.strictObject({ workflow_id: z.string().trim().toLowerCase().min(1).max(100) });
+const workflowInput = z.strictObject({ workflow_id: idField });
 const yamlField = z.string().min(1);
 const verdictInput = z.strictObject({
   approval_token: z.string().trim().min(1).max(200),
@@ -17,14 +25,14 @@ export const createWorkflow = operation({
   name: 'create_workflow',
   description:
     'Save a workflow that acts as you. YAML: name; trigger {on: message_posted (filter) | reaction_added (emoji) | diff_posted | schedule (cron or interval) | webhook | manual}; steps [{id, if, action, its fields}]. Actions: send_message (text), send_dm (to, text), add_reaction (emoji), set_channel_topic (topic), call_webhook (url, body), delay (duration), request_approval (from, message), ask_agent (agent, prompt). Values: {{trigger.text}}, {{steps.ID.output.text}}.',
-  input: z.strictObject({ channel_id: channelField, yaml_definition: yamlField }),
+  input: z.strictObject({ channel_id: channelField, yaml_definition: yamlField, idempotency_key: idempotencyKeyField }),
   output: workflowSchema,
   scope: 'jobs:write',
   route: { method: 'POST', path: '/channels/:channel_id/workflows' },
   command: ['workflows', 'create'],
   positional: ['channel_id', 'yaml_definition'],
-  handler: ({ channel_id, yaml_definition }, ports) =>
-    inChannel(ports, channel_id, (id) => ports.workflows.create(id, yaml_definition)),
+  handler: ({ channel_id, yaml_definition, idempotency_key: key }, ports) =>
+    inChannel(ports, channel_id, (id) => ports.workflows.create(id, yaml_definition, { key })),
 });
 
 export const checkWorkflow = operation({
@@ -151,6 +159,7 @@ export const approveWorkflowStep = operation({
   output: decidedSchema,
   scope: 'jobs:write',
   offeredAs: ['tool'],
+  outsideRunsOnly: true,
   route: { method: 'POST', path: '/approvals/:approval_token', status: 202 },
   handler: ({ approval_token, approved, note }, { workflows }) => workflows.decide(approval_token, approved, note),
 });

@@ -53,12 +53,13 @@ export async function deliver(
   return targets.filter((pubkey) => identities.get(pubkey)?.type === 'person');
 }
 
-/** For a `Runner`, whose writes wake only agents. The Queue repeats whatever fails here. */
+/** For a `Runner`, which may wake only agents. The Queue sees to the other wakes, and repeats whatever fails here. */
 export async function deliverInline(env: Env, objects: Objects, wakes: Wake[]): Promise<void> {
-  for (const { channelId, seq, message } of wakes) {
+  for (const { channelId, seq, message, ...others } of wakes) {
     try {
       const people = message ? await deliver(env, objects, message) : [];
-      await objects.channel(channelId, (channel) => channel.handedOver(seq, people));
+      if (!Object.values(others).some(Boolean))
+        await objects.channel(channelId, (channel) => channel.handedOver(seq, people));
     } catch (error) {
       logFault('delivering inline', error, { channel: channelId, seq });
     }

@@ -4,12 +4,13 @@ import { isRefusal, refusalText } from '../protocol/refusal.ts';
 import { ruleOnChain } from './chains.ts';
 import { findIdentities, type StoredIdentity } from './d1/identities.ts';
 import { deliver, type OnUnreachable } from './deliver.ts';
+import { directRunners } from './direct-runners.ts';
 import type { Env } from './env.ts';
 import { logFault } from './log.ts';
 import type { ApprovalCommand, ChainCommand, Fired, Wake } from './object-apis.ts';
 import type { Objects } from './objects.ts';
 import { returnEnding } from './responses.ts';
-import { decideApproval, startRun } from './workflows/runs.ts';
+import { decideApproval } from './workflows/runs.ts';
 
 // A Worker may wait on six connections at once.
 const PARALLEL_STARTS = 6;
@@ -23,7 +24,7 @@ async function obey(
   const person = (await findIdentities(env, [command.person])).get(command.person) as StoredIdentity;
   const outcome = await ('root' in command
     ? ruleOnChain(env, objects, person, command)
-    : decideApproval(objects, person, command.token, command.isApproved));
+    : decideApproval(directRunners(env, objects), person, command.token, command.isApproved));
   // Any other refusal may be that of a repeated wake, and the relay's own line says how things stand.
   if (!isRefusal(outcome) || !['forbidden', 'missing_scope'].includes(outcome.refused)) return;
   const line = { type: 'notice', agent: command.agent, text: `That changes nothing: ${refusalText(outcome)}` } as const;
@@ -31,8 +32,13 @@ async function obey(
   await objects.channel(channelId, (channel) => channel.postNotice(notice));
 }
 
-const fire = (objects: Objects, { runs, ...occasion }: Fired): Promise<unknown> =>
-  pLimit(PARALLEL_STARTS).map(runs, (run) => startRun(objects, { ...occasion, ...run }));
+function fire(objects: Objects, { runs, waits, ...occasion }: Fired): Promise<unknown> {
+  const limit = pLimit(PARALLEL_STARTS);
+  return Promise.all([
+    limit.map(runs, (run) => objects.runner(run.id, (runner) => runner.start({ ...occasion, ...run }))),
+    limit.map(waits, ({ runner, stepId }) => objects.runner(runner, (stub) => stub.answered(stepId, occasion.fields))),
+  ]);
+}
 
 /**
  * Hands a wake to all that it is meant for, and then tells the channel to forget it.

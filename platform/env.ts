@@ -1,5 +1,5 @@
 /** Names a pending wake in a channel's log, or effects or queued runs that are pending in D1. */
-export type WakeMessage = { channelId: string; seq: number } | { effectIds: string[] } | { runIds: string[] };
+export type WakeMessage = { channelId: string; seq: number } | { effectIds: string[] } | { runners: string[] };
 
 export const DEAD_LETTER_QUEUE = 'sprout-runs-dead';
 

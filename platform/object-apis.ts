@@ -1,7 +1,8 @@
-import type { Ask, Ended, Notice, Verdict } from '../core/asks.ts';
+import type { Ask, Awaiting, Ended, Notice, Verdict } from '../core/asks.ts';
 import type { Command } from '../core/commands.ts';
 import type { Mail } from '../core/mail.ts';
 import type { RoutedEvent } from '../core/rulebook.ts';
+import type { Launch, LaunchRequest } from '../core/scripts/launch.ts';
 import type { MailRequest } from '../core/sending.ts';
 import type { Status } from '../core/statuses.ts';
 import type { Firing, Watch } from '../core/workflows/firings.ts';
@@ -57,7 +58,7 @@ export interface Submission extends RoutedEvent {
   lease?: Lease;
   /** Set by the writer's `Agent` when the event is the answer to these asks. */
   answers?: { asks: Ask[]; runId: string; keepsLease?: boolean };
-  /** Set by a `Runner` on what its workflow writes. That fires no workflow, and asks only those whom it mentions. */
+  /** Set by a `Runner` on what its workflow or script writes. That fires no workflow, and asks only those whom it mentions. */
   automation?: Pick<Ask, 'cause' | 'awaitedBy'>;
   /** Those whom it must not wake, even if it mentions them. */
   spares?: string[];
@@ -84,9 +85,10 @@ export interface ChainCommand {
   threadId: string;
 }
 
-/** The workflows that one event fires. */
+/** The workflows that one event fires, and the scripts that have waited for it. */
 export interface Fired extends Omit<Firing, 'id' | 'workflowId'> {
   runs: Pick<Firing, 'id' | 'workflowId'>[];
+  waits: Awaiting[];
 }
 
 /** A person's `!allow` or `!deny` in reply to a workflow's request. */
@@ -201,6 +203,8 @@ export interface ChannelApi extends LogApi, StoreApi {
   stream(agent: string, events: NostrEvent[]): Promise<void>;
   closeLinksOf(reader: string): void;
   setWorkflow(news: WorkflowNews): Promise<void>;
+  /** The first event that matches takes the watch away, as does a call without one. */
+  setWait(id: string, watch?: Watch): Promise<void>;
 }
 
 export type ProfileFields = Pick<ProfileView, 'display_name' | 'avatar_url' | 'about' | 'nip05_handle'>;
@@ -307,6 +311,8 @@ export interface AgentApi {
   presence(): AgentPresence;
   /** The cause of something that the agent sets going by a call. `root` serves if it acts of its own accord. */
   causeOfCall(root: string, binding?: RunBinding): Outcome<Cause>;
+  /** Places a script below the work in hand, which may then wait for it. Its launch is pending in D1 when this returns. */
+  launchScript(request: LaunchRequest, binding?: RunBinding): Promise<Outcome<Launch>>;
   detach(instance: string): Promise<void>;
   /** `gate` is that of the recipient's harness. */
   sendMail(request: MailRequest, gate: Gate | undefined, binding?: RunBinding): Promise<Outcome<Mailed>>;
@@ -331,17 +337,35 @@ export interface ApprovalVerdict {
   note?: string;
 }
 
+export interface Signal {
+  /** A repeated one is left out. */
+  id: string;
+  name: string;
+  payload: object;
+}
+
 /** All but `cancel` reply once their news is stored, and the run goes on by itself. */
 export interface RunnerApi {
   start(firing: Firing): Promise<Outcome<{ status: RunStatus }>>;
+  launch(launch: Launch): Promise<Outcome<{ status: RunStatus }>>;
   /** For a run that waits for a slot. */
-  resume(): Promise<void>;
-  answered(stepId: string, ending: Ending): Promise<void>;
-  decide(stepId: string, verdict: ApprovalVerdict): Promise<Outcome<{ workflowId: string }>>;
+  resume(): void;
+  /** What a step has waited for: an ask's or a child's ending, or an event's fields. */
+  answered(stepId: string, answer: object): void;
+  signal(signal: Signal): Refusal | undefined;
+  liftTimeBudget(): Refusal | undefined;
+  decide(stepId: string, verdict: ApprovalVerdict): Promise<Outcome<{ runId: string; workflowId: string | null }>>;
   cancel(reason: string): Promise<void>;
   chainDecided(decision: ChainDecision, stop: number): Promise<void>;
   /** For the runner that is a workflow's clock: its schedule may have changed. */
   keepTime(workflowId: string): Promise<void>;
+}
+
+/** A call to a runner, in a form that can be stored. */
+export interface RunnerCall<Method extends keyof RunnerApi = keyof RunnerApi> {
+  runner: string;
+  method: Method;
+  args: Parameters<RunnerApi[Method]>;
 }
 
 export interface PresenceNote {

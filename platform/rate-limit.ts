@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import type { Operation } from '../operations/operation.ts';
 import type { Allowance } from '../protocol/limits.ts';
 import { type Refusal, rateLimited } from '../protocol/refusal.ts';
 import type { Env } from './env.ts';
@@ -25,3 +26,6 @@ export function checkRate(
   fullAt.set(key, full);
   return undefined;
 }
+
+export const checkCallRate = (env: Env, pubkey: string, { signs, unmetered }: Operation): Refusal | undefined =>
+  signs || unmetered ? undefined : checkRate(env, pubkey, 'calls');

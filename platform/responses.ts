@@ -5,11 +5,11 @@ import type { Env } from './env.ts';
 import type { Objects } from './objects.ts';
 import { closeTasks } from './task-endings.ts';
 
-/** Takes an ending back to the workflow that asked, or to the sender of the mail. */
+/** Takes an ending back to the workflow or the script that asked, or to the sender of the mail. */
 export async function returnEnding(env: Env, objects: Objects, ended: Ended): Promise<void> {
   const { ask, ending } = ended;
   const { awaitedBy } = ask;
-  if (awaitedBy) return objects.runner(awaitedBy.runId, (runner) => runner.answered(awaitedBy.stepId, ending));
+  if (awaitedBy) return objects.runner(awaitedBy.runner, (runner) => runner.answered(awaitedBy.stepId, ending));
   const { id, taskId, origin } = ask.mail as Mail & { origin: Origin };
   if (isTask(ask)) {
     // A run that was cancelled was stopped by someone else than its agent.

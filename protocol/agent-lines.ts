@@ -33,7 +33,8 @@ export type AskStanding = z.infer<typeof askStandingSchema>;
 export type AgentLine =
   | ({ type: 'ask_status'; state: z.infer<typeof openStateSchema> } & z.infer<typeof aboutAsk>)
   | ({ type: 'ask_ended' } & Ending)
-  | { type: 'approval_request'; agent: string; approval_token: string; workflow_id?: string; text: string }
+  /** With `run_id` a workflow or a script asks, and else an agent for a tool. */
+  | { type: 'approval_request'; agent: string; approval_token: string; run_id?: string; text: string }
   | { type: 'chain'; agent: string; root: string; stop: number; text: string }
   | { type: 'notice'; agent: string; text: string };
 
@@ -52,7 +53,7 @@ export function draftAgentLine(
       ...(replyTo ? replyTags(replyTo) : []),
       ...(answerId ? [['q', answerId]] : []),
       ...[needs].flat().map((pubkey) => ['p', pubkey]),
-      ...(line.type === 'approval_request' && line.workflow_id ? [['d', sha256Hex(line.approval_token)]] : []),
+      ...(line.type === 'approval_request' && line.run_id ? [['d', sha256Hex(line.approval_token)]] : []),
       nonceTag(),
     ],
     content: JSON.stringify(line),

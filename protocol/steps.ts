@@ -17,9 +17,9 @@ export const toolUseSchema = z.object({
 export type ToolUse = z.infer<typeof toolUseSchema>;
 
 const number = z.int().min(0).max(LIMITS.stepsPerAttempt);
-const planEntry = z.object({
+export const planEntrySchema = z.object({
   content: z.string().max(LIMITS.descriptionLength),
-  status: z.enum(['pending', 'in_progress', 'completed']),
+  status: z.enum(['pending', 'in_progress', 'completed', 'failed', 'skipped']),
 });
 
 /** A later step with the same number replaces it. Streamed text adds to its step, at `offset`. */
@@ -36,7 +36,7 @@ export const stepSchema = z.discriminatedUnion('type', [
     status: z.enum(['pending', 'in_progress', 'completed', 'failed', 'cancelled']),
     output: detail,
   }),
-  z.object({ number, type: z.literal('plan'), entries: z.array(planEntry).max(LIMITS.planEntries) }),
+  z.object({ number, type: z.literal('plan'), entries: z.array(planEntrySchema).max(LIMITS.planEntries) }),
 ]);
 export type Step = z.infer<typeof stepSchema>;
 

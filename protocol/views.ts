@@ -185,6 +185,10 @@ export const causeSchema = z.object({
   counted_from: integer.optional(),
   /** The task that it serves. */
   task: text.optional(),
+  /** The generations of parent runs above it. */
+  depth: integer.optional(),
+  /** The triggers that it has passed through. */
+  triggers: z.array(text).optional(),
 });
 export type Cause = z.infer<typeof causeSchema>;
 
@@ -195,8 +199,15 @@ export const runSchema = z.object({
   id: text,
   status: runStatusSchema,
   outcome: askOutcomeSchema.nullable(),
-  /** If it is a workflow's run. Its agent is then the workflow's author. */
+  /** Unless it is an agent's, its `agent` is its author. */
+  kind: z.enum(['agent', 'workflow', 'trigger', 'script']),
+  title: text.nullable(),
+  /** Of its workflow or its trigger. */
   workflow_id: text.nullable(),
+  /** The run that began it, as a child, a task or its successor. */
+  parent_id: text.nullable(),
+  /** A script's successor. */
+  continued_as: text.nullable(),
   agent: text,
   agent_name: text.nullable(),
   channel_id: text,
@@ -209,11 +220,12 @@ export const runSchema = z.object({
   status_text: text.nullable(),
   /** When it will be tried again, after a fault or a pause. */
   resumes_at: integer.nullable(),
+  /** With those of all the runs below it. */
   ...usageSchema.shape,
   answer_event_id: text.nullable(),
   cause: causeSchema,
   attempts: integer,
-  /** The turn's final text. */
+  /** The turn's final text, or what a script has returned, as JSON. */
   result: text.nullable(),
   error_message: text.nullable(),
   created_at: integer,

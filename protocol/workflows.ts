@@ -54,9 +54,42 @@ export const decidedSchema = z.object({
   token: text,
   status: z.enum(['granted', 'denied']),
   run_id: text,
-  workflow_id: text,
+  /** Null if a script has asked. */
+  workflow_id: text.nullable(),
 });
 export type Decided = z.infer<typeof decidedSchema>;
 
 export const secretSchema = z.object({ name: text, hosts: z.array(text), updated_at: z.int() });
 export type SecretView = z.infer<typeof secretSchema>;
+
+export const triggerSchema = z.object({
+  id: text,
+  name: text,
+  owner_pubkey: text,
+  /** Where its prompts and their answers go. */
+  channel_id: text,
+  /** A schedule that is never due again has finished. */
+  status: z.enum(['active', 'paused', 'finished']),
+  when: z.looseObject({ on: text }),
+  /** It has either these two or the next. */
+  agent: text.optional(),
+  prompt: text.optional(),
+  run_id: text.optional(),
+  signal: text.optional(),
+  next_due_at: z.int().nullable(),
+  created_at: z.int(),
+  updated_at: z.int(),
+  /** Shown once, when it gets a webhook. */
+  webhook_secret: text.optional(),
+});
+export type TriggerView = z.infer<typeof triggerSchema>;
+
+export const firingSchema = z.object({
+  run_id: text,
+  status: runStatusSchema,
+  answer_event_id: text.nullable(),
+  error_message: text.nullable(),
+  created_at: z.int(),
+  completed_at: z.int().nullable(),
+});
+export type FiringView = z.infer<typeof firingSchema>;

@@ -18,7 +18,8 @@ export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promi
       result: null,
     });
   const handle = async (body: WakeMessage): Promise<unknown> => {
-    if ('runIds' in body) return Promise.all(body.runIds.map((id) => objects.runner(id, (runner) => runner.resume())));
+    if ('runners' in body)
+      return Promise.all(body.runners.map((name) => objects.runner(name, (runner) => runner.resume())));
     if ('effectIds' in body) {
       if (await carryOut(env, objects, await findEffects(env, body.effectIds))) return undefined;
       throw new Error('an effect is still pending');

@@ -1,12 +1,13 @@
 import { announceChainDecision } from '../platform/chains.ts';
 import type { Effect, PendingEffect } from '../platform/d1/effects.ts';
+import { callRunner } from '../platform/direct-runners.ts';
 import { drain } from '../platform/effects.ts';
 import type { Env } from '../platform/env.ts';
 import type { Objects } from '../platform/objects.ts';
 import { gatewayNumbers } from '../platform/settings.ts';
 import { announceTaskEnd, closeTasks } from '../platform/task-endings.ts';
 import { announceWorkflow } from '../platform/workflows/changes.ts';
-import { startRun } from '../platform/workflows/runs.ts';
+import { followCompletion } from '../platform/workflows/completions.ts';
 import type { Revocation } from '../protocol/relay-events.ts';
 
 async function revokeAgent(env: Env, objects: Objects, { pubkey, disabled }: Revocation): Promise<void> {
@@ -37,8 +38,10 @@ function apply(env: Env, objects: Objects, effect: Effect): Promise<unknown> {
       return announceChainDecision(env, objects, effect);
     case 'workflow':
       return announceWorkflow(env, objects, effect);
-    case 'firing':
-      return startRun(objects, effect.firing);
+    case 'completion':
+      return followCompletion(env, objects, effect.runId);
+    case 'runner':
+      return callRunner(objects, effect.call);
     case 'notices':
       return Promise.all(effect.asks.map((ask) => objects.agent(ask.agent.pubkey, (agent) => agent.keepNotice(ask))));
   }

@@ -1,33 +1,28 @@
 import type { Context } from 'hono';
 import { createMiddleware } from 'hono/factory';
-import { authenticateKey, authenticateToken, type Caller } from '../platform/authenticate.ts';
+import { authenticateKey, authenticateToken } from '../platform/authenticate.ts';
 import { spendSignature } from '../platform/d1/spent-signatures.ts';
+import { directRunners } from '../platform/direct-runners.ts';
+import { dispatchInline } from '../platform/dispatch.ts';
 import type { Env } from '../platform/env.ts';
 import { Objects } from '../platform/objects.ts';
+import type { Call } from '../platform/ports/call.ts';
 import { refusalResponse } from '../platform/refusal-response.ts';
 import { decodeAuthHeader, verifyBlossomAuth, verifyHttpAuth } from '../protocol/auth-events.ts';
 import { type NostrEvent, nowSeconds } from '../protocol/event.ts';
-import { RUN_HEADER, type RunBinding, runBindingSchema } from '../protocol/harness.ts';
+import { RUN_HEADER, runBindingSchema } from '../protocol/harness.ts';
 import { Kind } from '../protocol/kinds.ts';
 import { isRefusal, type Outcome, parseWith, refuse } from '../protocol/refusal.ts';
 
 /** One authenticated request. */
-export interface Call {
-  env: Env;
-  objects: Objects;
-  /** The relay as the caller reached it. */
-  origin: string;
-  host: string;
-  caller: Caller;
+export interface HttpCall extends Call {
   /** The event that authenticated the request, unless a token did. */
   proof: NostrEvent | undefined;
-  binding: RunBinding | undefined;
-  waitUntil(work: Promise<unknown>): void;
 }
 
 export interface AppEnv {
   Bindings: Env;
-  Variables: { call: Call };
+  Variables: { call: HttpCall };
 }
 
 export interface Entrance {
@@ -37,7 +32,7 @@ export interface Entrance {
   strangersToo?: boolean;
 }
 
-type Proven = Outcome<Pick<Call, 'caller' | 'proof'>>;
+type Proven = Outcome<Pick<HttpCall, 'caller' | 'proof'>>;
 
 async function authenticateSignature(
   { req, env }: Context<AppEnv>,
@@ -87,7 +82,19 @@ export const authenticated = (entrance: Entrance = {}) =>
     const binding = header === undefined ? undefined : parseWith(runBindingSchema, header, `${RUN_HEADER} header`);
     if (isRefusal(binding)) return refusalResponse(binding);
     const { origin, hostname: host } = new URL(c.req.url);
-    const waitUntil = (work: Promise<unknown>): void => c.executionCtx.waitUntil(work);
-    c.set('call', { env: c.env, objects: new Objects(c.env), origin, host, ...proven, binding, waitUntil });
+    const [{ env }, objects] = [c, new Objects(c.env)];
+    c.set('call', {
+      ...proven,
+      env,
+      objects,
+      runners: directRunners(env, objects),
+      origin,
+      host,
+      binding,
+      dispatch: (wakes) => dispatchInline(env, objects, wakes),
+      waitUntil: (work) => c.executionCtx.waitUntil(work),
+      notePresence: (status) =>
+        objects.gateway(0, (gateway) => gateway.notePresence(proven.caller.identity.pubkey, status)),
+    });
     return next();
   });

@@ -83,7 +83,7 @@ export async function fillWorkspace({ url, owner }: LocalRelay, messages: number
   await Promise.all(Array.from({ length: THREAD_REPLIES }, () => say(cast, busiest, thread)));
 
   // Every other burst goes to the next channel in turn, so that none is empty. The rest favour the busy ones.
-  for (let left = messages - THREAD_REPLIES - 1, turn = 0; left > 0; ) {
+  for (let left = messages - THREAD_REPLIES - 1, turn = 0; left > 0;) {
     const bursts: Promise<void>[] = [];
     for (; left > 0 && bursts.length < BURSTS_AT_ONCE; left -= BURST, turn++) {
       const channel = channels[turn % 2 ? cast.chatter.rank(CHANNELS) : (turn / 2) % CHANNELS] as Channel;

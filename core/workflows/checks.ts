@@ -1,14 +1,35 @@
 import { closest, distance } from 'fastest-levenshtein';
 import { quoted } from '../../protocol/refusal.ts';
 import { NotACondition, parseCondition, variablesOf } from './conditions.ts';
-import { type Definition, isEventTrigger, type Mistake, OUTPUTS, type Step, type Trigger } from './definition.ts';
-import { nextDue } from './schedule.ts';
-import { BLANK_EVENT, EVENT_FIELDS } from './scope.ts';
+import {
+  type Definition,
+  isAboutMessage,
+  isEventTrigger,
+  type Mistake,
+  OUTPUTS,
+  type Step,
+  type Trigger,
+  type TriggerOn,
+} from './definition.ts';
+import { nextDue, SCHEDULE_FORMS } from './schedule.ts';
+import { BLANK_EVENT, EVENT_FIELDS, RUN_FIELDS } from './scope.ts';
 import { pathsIn } from './templates.ts';
 
 // What a definition of the right shape can still get wrong.
 
-const TEMPLATES = new Set(['text', 'to', 'emoji', 'topic', 'url', 'headers', 'body', 'from', 'message', 'prompt']);
+const TEMPLATES = new Set([
+  'text',
+  'to',
+  'emoji',
+  'topic',
+  'url',
+  'headers',
+  'body',
+  'from',
+  'message',
+  'prompt',
+  'run_id',
+]);
 
 export function suggestion(given: string, choices: string[]): string {
   const nearest = closest(given.slice(0, 100), choices);
@@ -32,12 +53,14 @@ function unknownName(
   place: 'condition' | 'template' | 'request',
 ): Omit<Mistake, 'path'> | undefined {
   const known = [
-    ...EVENT_FIELDS.map((field) => `trigger.${field}`),
+    ...[...EVENT_FIELDS, ...(trigger.on === 'run_completed' ? RUN_FIELDS : [])].map((field) => `trigger.${field}`),
     ...earlier.flatMap(({ id, action }) => OUTPUTS[action].map((field) => `steps.${id}.output.${field}`)),
   ];
   const isKnown = (name: string): boolean =>
     known.some((each) => name === each || (place === 'condition' && name === each.replaceAll('.', '_'))) ||
-    (!isEventTrigger(trigger) && (place === 'condition' ? /^trigger[._][^.]+$/ : /^trigger\.[^.]+$/).test(name)) ||
+    (!isEventTrigger(trigger) &&
+      trigger.on !== 'run_completed' &&
+      (place === 'condition' ? /^trigger[._][^.]+$/ : /^trigger\.[^.]+$/).test(name)) ||
     (place === 'request' && /^secrets\.[^.]+$/.test(name));
   const name = paths.map((path) => path.join('.')).find((each) => !isKnown(each));
   if (name === undefined) return undefined;
@@ -64,7 +87,7 @@ function checkStep(step: Step, number: number, { trigger, steps }: Definition): 
   const faults: [boolean | undefined, string, string, string][] = [
     [earlier.some(({ id }) => id === step.id), 'id', 'an earlier step has this id', 'Give each step its own'],
     [
-      needsMessage && !isEventTrigger(trigger),
+      needsMessage && !isAboutMessage(trigger),
       'action',
       'this step needs the message that triggered the run',
       'Use a trigger on messages or reactions',
@@ -91,18 +114,20 @@ function checkStep(step: Step, number: number, { trigger, steps }: Definition): 
   ];
 }
 
-function checkSchedule(schedule: Extract<Trigger, { on: 'schedule' }>): Omit<Mistake, 'path'> | undefined {
-  if ((schedule.cron === undefined) === (schedule.interval === undefined))
-    return { message: 'a schedule needs either cron or interval', hint: 'Give one of the two' };
-  const first = nextDue(schedule, Date.now());
-  if (first === undefined) return { message: 'this schedule is never due', hint: 'Check its days' };
+const SCHEDULE_HINT = 'Write it like cron: "30 9 * * 1-5" or weekly: mon-fri 09:30';
+
+function checkSchedule(schedule: TriggerOn<'schedule'>): Omit<Mistake, 'path'> | undefined {
+  if (SCHEDULE_FORMS.filter((form) => schedule[form] !== undefined).length !== 1)
+    return { message: `a schedule needs one of ${SCHEDULE_FORMS.join(', ')}`, hint: 'Give exactly one' };
+  if (nextDue(schedule, Date.now(), Date.now()) === undefined)
+    return { message: 'this schedule is never due', hint: schedule.at ? 'Name a time to come' : 'Check its days' };
   const fields = schedule.cron?.trim().split(/\s+/) ?? [];
   return fields.length > 5 && !/^\d+$/.test(fields[0] ?? '')
     ? { message: 'a schedule is due at most once a minute', hint: 'Leave out the seconds' }
     : undefined;
 }
 
-function checkTrigger(trigger: Trigger): Mistake[] {
+export function checkTrigger(trigger: Trigger): Mistake[] {
   const timeZone = 'timezone' in trigger ? trigger.timezone : undefined;
   const [unknownZone] = at(
     ['trigger', 'timezone'],
@@ -111,10 +136,10 @@ function checkTrigger(trigger: Trigger): Mistake[] {
   );
   if (unknownZone) return [unknownZone];
   if (trigger.on === 'schedule')
-    return at(['trigger', 'cron'], 'Write it like cron: "30 9 * * 1-5" and timezone: Europe/Berlin', () =>
+    return at(['trigger', SCHEDULE_FORMS.find((form) => trigger[form]) ?? 'cron'], SCHEDULE_HINT, () =>
       checkSchedule(trigger),
     );
-  const filter = isEventTrigger(trigger) ? trigger.filter : undefined;
+  const filter = 'filter' in trigger ? trigger.filter : undefined;
   return at(['trigger', 'filter'], CONDITION_HINT, () => {
     if (filter === undefined) return undefined;
     const { paths, holds } = parseCondition(filter);

@@ -68,6 +68,15 @@ export function parseCondition(text: string): Condition {
   };
 }
 
+/** A filter that cannot be evaluated, such as int() of a text that is no number, does not match. */
+export function passes(condition: Condition, variables: Variables): boolean {
+  try {
+    return condition.holds(variables);
+  } catch {
+    return false;
+  }
+}
+
 /** Each value is there both as `trigger.text` and as `trigger_text`. */
 export function variablesOf({ trigger, steps }: Scope): Variables {
   const variables: Variables = { trigger, steps };

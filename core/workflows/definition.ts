@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../../protocol/limits.ts';
-import { secondsIn } from './schedule.ts';
+import { cronOfWeekly, ONCE, secondsIn } from './schedule.ts';
 
 const scalar = z.string('expected text');
 const text = scalar.pipe(z.string().regex(/\S/, 'must not be empty'));
@@ -23,11 +23,21 @@ export const TRIGGERS = [
   z.strictObject({ on: z.literal('message_posted'), ...onEvents }),
   z.strictObject({ on: z.literal('diff_posted'), ...onEvents }),
   z.strictObject({ on: z.literal('reaction_added'), ...onEvents, emoji: text.optional() }),
+  z.strictObject({ on: z.literal('canvas_changed'), ...onEvents }),
+  z.strictObject({
+    on: z.literal('run_completed'),
+    ...onEvents,
+    run_agent: text.optional(),
+    run_status: z.enum(['succeeded', 'failed', 'cancelled']).optional(),
+    run_title: text.optional(),
+  }),
   z.strictObject({
     on: z.literal('schedule'),
     cron: text.optional(),
-    timezone: text.optional(),
     interval: duration(60).optional(),
+    weekly: scalar.refine(cronOfWeekly, 'expected days and a time, such as mon-fri 09:30').optional(),
+    at: scalar.regex(ONCE, 'expected a date and a time, such as 2030-01-31T09:30').optional(),
+    timezone: text.optional(),
   }),
   z.strictObject({ on: z.literal('webhook'), channel_id: text.optional() }),
   z.strictObject({ on: z.literal('manual') }),
@@ -65,6 +75,7 @@ export const STEPS = [
   step('delay', { duration: duration(0) }),
   step('request_approval', { from: text, message: text, timeout: duration(1).optional(), ...inChannel }),
   step('ask_agent', { agent: text, prompt: text, ...inChannel, in_thread: z.boolean().optional() }),
+  step('signal_run', { run_id: text, signal: text }),
 ] as const;
 
 export const definitionSchema = z.strictObject({
@@ -77,11 +88,16 @@ export const definitionSchema = z.strictObject({
 
 export type Definition = z.output<typeof definitionSchema>;
 export type Trigger = Definition['trigger'];
-export type EventTrigger = Extract<Trigger, { on: 'message_posted' | 'diff_posted' | 'reaction_added' }>;
+export type TriggerOn<On extends Trigger['on']> = Extract<Trigger, { on: On }>;
+/** One that a channel matches. */
+export type EventTrigger = TriggerOn<'message_posted' | 'diff_posted' | 'reaction_added' | 'canvas_changed'>;
 export type Step = Definition['steps'][number];
 export type StepOf<Action extends Step['action']> = Extract<Step, { action: Action }>;
 
-export const isEventTrigger = (trigger: Trigger): trigger is EventTrigger => /_(posted|added)$/.test(trigger.on);
+export const isAboutMessage = ({ on }: Trigger): boolean => /_(posted|added)$/.test(on);
+
+export const isEventTrigger = (trigger: Trigger): trigger is EventTrigger =>
+  isAboutMessage(trigger) || trigger.on === 'canvas_changed';
 
 /** What later steps can name under `steps.ID.output`. */
 export const OUTPUTS: Record<Step['action'], string[]> = {
@@ -93,6 +109,7 @@ export const OUTPUTS: Record<Step['action'], string[]> = {
   delay: ['slept_secs'],
   request_approval: ['approved', 'by', 'note'],
   ask_agent: ['text', 'event_id'],
+  signal_run: ['sent'],
 };
 
 /** A mistake in a definition. `path` leads to its place in the document. */

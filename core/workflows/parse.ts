@@ -85,6 +85,16 @@ function keepTextsAsWritten(document: Document): void {
   });
 }
 
+export function checkDefinition(data: unknown, refusalFor: Parsed['refusalFor']): Outcome<Parsed> {
+  const { data: definition, error: misshapen } = definitionSchema.safeParse(data);
+  // A misspelt key also leaves the right one missing, and is the better thing to report.
+  const issues = misshapen?.issues.toSorted(
+    (one, other) => Number(other.code === 'unrecognized_keys') - Number(one.code === 'unrecognized_keys'),
+  );
+  const [mistake] = definition ? mistakesIn(definition) : (issues ?? []).map((issue) => mistakeOf(issue, data));
+  return mistake ? refusalFor(mistake) : { definition: definition as Definition, refusalFor };
+}
+
 export function parseWorkflow(source: string): Outcome<Parsed> {
   if (exceedsBytes(source, LIMITS.workflowBytes))
     return refuse('too_large', `the workflow is too large: the limit is ${LIMITS.workflowBytes} bytes`, 'Split it');
@@ -112,11 +122,5 @@ export function parseWorkflow(source: string): Outcome<Parsed> {
   } catch (fault) {
     return refusalAt(0, (fault as Error).message.split('\n')[0] ?? '', 'Check its anchors and aliases');
   }
-  const { data: definition, error: misshapen } = definitionSchema.safeParse(data);
-  // A misspelt key also leaves the right one missing, and is the better thing to report.
-  const issues = misshapen?.issues.toSorted(
-    (one, other) => Number(other.code === 'unrecognized_keys') - Number(one.code === 'unrecognized_keys'),
-  );
-  const [mistake] = definition ? mistakesIn(definition) : (issues ?? []).map((issue) => mistakeOf(issue, data));
-  return mistake ? refusalFor(mistake) : { definition: definition as Definition, refusalFor };
+  return checkDefinition(data, refusalFor);
 }

@@ -9,25 +9,35 @@ export function secondsIn(duration: string): number {
   return Number(count) * (UNIT_SECONDS[unit] as number);
 }
 
-export interface Schedule {
-  cron?: string;
-  timezone?: string;
-  interval?: string;
+export const ONCE = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/;
+
+/** Undefined unless the text is like "mon, thu 9:30". */
+export function cronOfWeekly(weekly: string): string | undefined {
+  const shortened = weekly.toLowerCase().replace(/\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*/g, '$1');
+  const [, days, hour, minute] = /^([a-z, -]{3,60}) (\d\d?):(\d\d)$/.exec(shortened.trim()) ?? [];
+  return days && `${minute} ${hour} * * ${days.replaceAll(' ', '')}`;
 }
 
-/** In milliseconds. Undefined if it is never due again. Throws if the schedule is malformed. */
-export function nextDue({ cron, timezone = 'UTC', interval = '' }: Schedule, after: number): number | undefined {
-  if (cron === undefined) return after + secondsIn(interval) * 1000;
-  return new Cron(cron, { timezone }).nextRun(new Date(after))?.getTime();
+export const SCHEDULE_FORMS = ['cron', 'interval', 'weekly', 'at'] as const;
+
+export type Schedule = Partial<Record<(typeof SCHEDULE_FORMS)[number] | 'timezone', string>>;
+
+/** Times are in milliseconds, and an interval counts from `setAt`. Undefined if it is never due again. Throws if it is malformed. */
+export function nextDue(schedule: Schedule, setAt: number, after: number): number | undefined {
+  const { cron, interval, weekly = '', at, timezone = 'UTC' } = schedule;
+  if (interval === undefined) {
+    const pattern = cron ?? at?.replace(' ', 'T') ?? (cronOfWeekly(weekly) as string);
+    return new Cron(pattern, { timezone }).nextRun(new Date(after))?.getTime();
+  }
+  const period = secondsIn(interval) * 1000;
+  return setAt + (Math.floor((after - setAt) / period) + 1) * period;
 }
 
 /** The due times from `first` up to now that are recent enough to catch up on, and the one after them. */
 export function dueTimes(schedule: Schedule, first: number, now: number): { due: number[]; next: number | undefined } {
-  const [earliest, period] = [now - LIMITS.catchUpSeconds * 1000, secondsIn(schedule.interval ?? '') * 1000];
-  const skipped = (): number | undefined =>
-    schedule.cron ? nextDue(schedule, earliest - 1) : first + Math.ceil((earliest - first) / period) * period;
+  const earliest = now - LIMITS.catchUpSeconds * 1000;
   const due: number[] = [];
-  let next = first < earliest ? skipped() : first;
-  for (; next !== undefined && next <= now; next = nextDue(schedule, next)) due.push(next);
+  let next = first < earliest ? nextDue(schedule, first, earliest - 1) : first;
+  for (; next !== undefined && next <= now; next = nextDue(schedule, first, next)) due.push(next);
   return { due, next };
 }

@@ -49,3 +49,6 @@ export function render(text: string, scope: Scope, escaped: Escape = (value) => 
 
 /** The author's own text, with a mark in the place of each value. */
 export const literalOf = (text: string, mark: string): string => render(text, { trigger: {}, steps: {} }, () => mark);
+
+/** The template that gives exactly this text. */
+export const asLiteral = (text: string): string => text.replace(/\{(?=[{%])/g, '{{"{"}}');

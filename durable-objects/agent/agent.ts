@@ -2,6 +2,7 @@ import { DurableObject } from 'cloudflare:workers';
 import pLimit from 'p-limit';
 import type { Ask } from '../../core/asks.ts';
 import { leaseOf } from '../../core/runs.ts';
+import type { Launch, LaunchRequest } from '../../core/scripts/launch.ts';
 import type { MailRequest } from '../../core/sending.ts';
 import type { InboxRequest } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
@@ -46,6 +47,7 @@ import { migrate } from '../shared/schema.ts';
 import { close } from '../shared/sockets.ts';
 import { stopAwaiting } from './awaits.ts';
 import { followDecision } from './budgets.ts';
+import { launchScript } from './children.ts';
 import { conclude } from './endings.ts';
 import { Harnesses, tell } from './harnesses.ts';
 import { INBOX_SCHEMA, Inbox } from './inbox.ts';
@@ -181,6 +183,10 @@ export class Agent extends DurableObject<Env> implements AgentApi {
 
   causeOfCall(root: string, binding?: RunBinding): Outcome<Cause> {
     return causeOfCall(this.#parts, root, binding);
+  }
+
+  launchScript(request: LaunchRequest, binding?: RunBinding): Promise<Outcome<Launch>> {
+    return this.#step(() => launchScript(this.#parts, request, binding));
   }
 
   detach(instance: string): Promise<void> {

@@ -22,10 +22,10 @@ export function beginAwaiting(parts: Parts, run: Run, awaited: Run['awaits'][num
   requeue(parts, batched);
 }
 
-/** Tells whether a run was waiting for what comes of this mail. */
-export function stopAwaiting({ inbox, sentMail }: Parts, mailId: string): boolean {
+/** Tells whether a run was waiting for what comes of this mail, or of this child of `runId`. */
+export function stopAwaiting({ inbox, sentMail }: Parts, mailId: string, runId?: string): boolean {
   sentMail.disarm(mailId);
-  const run = inbox.find(sentMail.find(mailId)?.mail.origin?.runId ?? '');
+  const run = inbox.find(runId ?? sentMail.find(mailId)?.mail.origin?.runId ?? '');
   if (!run?.awaits.some(({ id }) => id === mailId)) return false;
   inbox.save({ ...run, awaits: run.awaits.filter(({ id }) => id !== mailId) });
   return true;

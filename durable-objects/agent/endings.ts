@@ -102,7 +102,7 @@ export async function close({ pubkey, env, objects, inbox }: Parts, run: Run): P
     const ending = { status: 'cancelled', reason: 'the work that it was for has ended', by: pubkey } as const;
     await queueEffects(env, await endTasks(env, { ids: awaits.map(({ id }) => id) }, ending));
   }
-  if (closing)
-    await (closing.isPosted ? recordClosing(env, closing) : endRun(env, objects, lastAsk(run).channelId, closing));
+  if (closing?.isPosted) await queueEffects(env, await recordClosing(env, closing));
+  else if (closing) await endRun(env, objects, lastAsk(run).channelId, closing);
   inbox.remove(run.id);
 }

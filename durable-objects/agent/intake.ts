@@ -36,7 +36,7 @@ async function overhear(parts: Parts, ask: Ask, voice: Voice, arrival: string): 
 async function takeReturned(parts: Parts, { ask, wakes }: Delivery): Promise<void> {
   const { ledger, kv } = parts;
   const { id, origin } = ask.mail as Mail;
-  const wasAwaited = stopAwaiting(parts, id);
+  const wasAwaited = stopAwaiting(parts, id, origin?.runId);
   if (ledger.find(ask.id) || kv.get(DISABLED_KEY)) return;
   if (wasAwaited || !wakes) await place(parts, { ask, clearance: origin?.clearance ?? 'owner' });
   else ledger.note(ask.id, wakes === 'ifAwaited' ? { ask, isUnread: true } : {});

@@ -41,7 +41,7 @@ function referredBy({ ledger, sentMail }: Parts, ref: string): Outcome<Referred>
 }
 
 /** Without a harness, an agent takes a batch's asks one by one. */
-function originIn(run: Run): Origin {
+export function originIn(run: Run): Origin {
   const { channelId, threadId, conversation, eventId, seq, agent, asker } = run.hold ? lastAsk(run) : firstAsk(run);
   const session = firstAsk(run).mail?.session && sessionOf(run);
   const { clearance } = voiceOf(run);

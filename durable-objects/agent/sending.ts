@@ -67,6 +67,6 @@ export async function sendMail(
   const waiting = ruleOf(kind)?.isAwaited && inbox.find(packed.mail.origin?.runId ?? '');
   const record = { ...packed, digest };
   sentMail.add(record, waiting || kind === 'task' ? dueAt : undefined);
-  if (waiting) beginAwaiting(parts, waiting, { id, name: to.name });
+  if (waiting) beginAwaiting(parts, waiting, { id, label: `@${to.name}` });
   return postMail(parts, record);
 }

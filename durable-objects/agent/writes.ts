@@ -122,9 +122,14 @@ export function noteReply(parts: Parts, { event }: AgentWrite, postId: string): 
   if (run && !run.hold && run.id === ask.id && !ask.returned) parts.inbox.touch({ ...run, postId });
 }
 
+/** The run of the turn that a call is bound to or could be for, or else of the active item. */
+export function workInHand(parts: Parts, binding: RunBinding | undefined): Run | undefined {
+  const { inbox } = parts;
+  return binding ? inbox.heldUnder(binding.lease) : (longestChainOf(inbox.inPhase('held')) ?? activeRun(parts));
+}
+
 export function causeOfCall(parts: Parts, root: string, binding: RunBinding | undefined): Outcome<Cause> {
-  const leased = binding ? parts.inbox.heldUnder(binding.lease) : longestChainOf(parts.inbox.inPhase('held'));
-  if (binding && !leased) return LEASE_LOST;
-  const run = leased ?? activeRun(parts);
-  return agentsCause(root, parts.pubkey, run && (leased ? causeOf(run) : furthestCause(parts, causeOf(run))));
+  const run = workInHand(parts, binding);
+  if (binding && !run) return LEASE_LOST;
+  return agentsCause(root, parts.pubkey, run && (run.hold ? causeOf(run) : furthestCause(parts, causeOf(run))));
 }

@@ -4,6 +4,7 @@ import type { Ask, Ended, Notice } from '../../core/asks.ts';
 import { refuseBeforeCreation } from '../../core/rulebook.ts';
 import { replyTarget } from '../../core/rules/message.ts';
 import { conversationOfAsk } from '../../core/runs.ts';
+import type { Watch } from '../../core/workflows/firings.ts';
 import type { HistoryRequest, MessageFacts, PageRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
 import type {
@@ -176,6 +177,11 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
   setWorkflow(news: WorkflowNews): Promise<void> {
     const { journal, watches } = this.#open();
     return journal.commit(() => watches.set(news));
+  }
+
+  setWait(id: string, watch?: Watch): Promise<void> {
+    const { journal, watches } = this.#open();
+    return journal.commit(() => watches.setWait(id, watch));
   }
 
   closeLinksOf(reader: string): void {

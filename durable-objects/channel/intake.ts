@@ -90,7 +90,7 @@ class Intake {
     const room = this.#room;
     const [chain, approval] = [chainCommandOf(room, submission, change), approvalCommandOf(room, submission, change)];
     const message = chain || approval ? undefined : this.#forAgents(submission, change, seq, cause);
-    const fired = room.watches.firedBy(submission, change, cause);
+    const fired = room.watches.firedBy(submission, change, cause, message?.asked);
     if (!(chain || approval || message || fired)) return;
     room.wakes.add({ seq, chain, approval, message, fired });
     this.woken.push(seq);

@@ -40,7 +40,7 @@ export function approvalCommandOf(room: Room, submission: Submission, change: Ch
   const name = parent ? commandIn(wordsOfPerson(submission, change)) : undefined;
   const row = name === 'allow' || name === 'deny' ? room.log.byId(parent as string) : undefined;
   const line = row && agentLineOf(JSON.parse(row.json));
-  if (line?.type !== 'approval_request' || !line.workflow_id) return undefined;
+  if (line?.type !== 'approval_request' || !line.run_id) return undefined;
   const { event, writer } = submission;
   return {
     token: line.approval_token,

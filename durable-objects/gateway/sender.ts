@@ -1,4 +1,5 @@
 import type { RoutedEvent } from '../../core/rulebook.ts';
+import { directRunners } from '../../platform/direct-runners.ts';
 import { logFault } from '../../platform/log.ts';
 import type { Writer } from '../../platform/object-apis.ts';
 import { needsLookup, routeAtOnce, routeWithLookups } from '../../platform/routing.ts';
@@ -63,7 +64,10 @@ export class Sender {
       .awaitIndexed()
       .then<Outcome<RoutedEvent | Receipt>>(() =>
         isWorkflowCommand(event)
-          ? obeyWorkflowCommand({ env, objects, identity: this.#identity }, event)
+          ? obeyWorkflowCommand(
+              { env, objects, runners: directRunners(env, objects), caller: { identity: this.#identity } },
+              event,
+            )
           : routeWithLookups({ env, objects, host: this.#host }, event, this.#identity),
       )
       .catch((error: unknown) => {

@@ -1,74 +1,62 @@
-import type { Ask } from '../../core/asks.ts';
-import { agentsCause, personsCause } from '../../core/causes.ts';
 import { chainNotice } from '../../core/chains.ts';
 import { REASONS } from '../../core/gate.ts';
-import { channelsOf, type Firing } from '../../core/workflows/firings.ts';
-import { BLANK_EVENT } from '../../core/workflows/scope.ts';
+import { newsOfScript, type ScriptEnding } from '../../core/scripts/launch.ts';
 import { chargeTurn } from '../../platform/d1/budgets.ts';
-import { findIdentities, type StoredIdentity } from '../../platform/d1/identities.ts';
+import { isOrphan, PARENT_ENDED } from '../../platform/d1/run-tree.ts';
 import { claimSlot, recordProgress } from '../../platform/d1/workflow-runs.ts';
-import { findLiveWorkflow } from '../../platform/d1/workflows.ts';
-import type { Env } from '../../platform/env.ts';
+import { queueEffects } from '../../platform/effects.ts';
+import { queuedRunners } from '../../platform/runners.ts';
 import { wakeQueuedRuns } from '../../platform/workflows/pool.ts';
 import { Address } from '../../protocol/addresses.ts';
-import { nowSeconds } from '../../protocol/event.ts';
-import { checkScope } from '../../protocol/identity.ts';
-import { sha256Hex } from '../../protocol/keys.ts';
 import { type Outcome, refuse } from '../../protocol/refusal.ts';
-import type { Parts, Run } from './parts.ts';
-import { type Halt, takeSteps, traceOf, withdrawOpenStep } from './steps.ts';
+import { withdrawOpenEffects } from './effects/withdrawal.ts';
+import { type Halt, kindOf, nameOf, type Parts, type Run } from './parts.ts';
+import { closeScript, runScript } from './script/script.ts';
+import { takeSteps, traceOf } from './workflow/steps.ts';
 
-const NOT_LIVE = refuse(
-  'conflict',
-  'this workflow is disabled, or its author can no longer read its channel',
-  'Its author can save it again',
-);
-
-export async function newRun(env: Env, firing: Firing): Promise<Outcome<Run>> {
-  const workflow = await findLiveWorkflow(env, firing.workflowId);
-  if (!workflow?.is_enabled) return NOT_LIVE;
-  const { author, channel_id: channelId, definition } = workflow;
-  const { pubkey, name, type, owner, scopes } = (await findIdentities(env, [author])).get(author) as StoredIdentity;
-  const refusal = checkScope({ scopes }, 'messages:read');
-  if (refusal) return refusal;
-  const root = sha256Hex(firing.id);
-  const ask: Ask = {
-    ...(firing.message ?? { channelId, eventId: '', threadId: '' }),
-    id: firing.id,
-    seq: 0,
-    size: 0,
-    askedAt: Date.now(),
-    agent: { pubkey, name, owner: owner ?? pubkey },
-    asker: { pubkey, name, type },
-    cause: firing.cause ?? (type === 'person' ? personsCause(root, pubkey) : agentsCause(root, pubkey, undefined)),
-  };
-  const fields = { ...BLANK_EVENT, channel_id: channelId, timestamp: String(nowSeconds()), ...firing.fields };
-  return { firing: { ...firing, fields }, definition, channelId, channels: channelsOf(workflow), ask };
+/** One line for each workflow or script, which the latest failure replaces. Others may read it, so it gives no details. */
+async function reportFailure({ objects, run }: Parts, words: string): Promise<void> {
+  const { ask, workflow, channelId, title } = run;
+  const line = { type: 'notice', agent: ask.agent.pubkey, text: `The ${nameOf(run)} ${words}` } as const;
+  const address = Address.notice(workflow?.id ?? `${ask.agent.pubkey}:${title}`);
+  await objects.channel(channelId, (channel) => channel.postNotice({ address, line, needs: ask.agent.owner }));
 }
 
-/** One line for each workflow, which the latest failure replaces. Others may read it, so it gives no details. */
-async function reportFailure({ objects, run }: Parts, text: string): Promise<void> {
-  const { ask, definition, firing, channelId } = run;
-  const line = {
-    type: 'notice',
-    agent: ask.agent.pubkey,
-    text: `The workflow ${JSON.stringify(definition.name)} ${text}`,
-  } as const;
-  await objects.channel(channelId, (channel) =>
-    channel.postNotice({ address: Address.notice(firing.workflowId), line, needs: ask.agent.owner }),
-  );
+/** Tells whether anyone was waiting for the run. */
+async function reportToParent({ name, env, objects, run }: Parts, { status, result, text }: Halt): Promise<boolean> {
+  const [{ awaitedBy, id }, origin] = [run.ask, run.script?.returnsTo];
+  const ending = { status, result, text } as ScriptEnding;
+  if (awaitedBy) await queuedRunners(env).call(awaitedBy.runner, 'answered', awaitedBy.stepId, ending);
+  if (origin) {
+    const ask = newsOfScript(origin, name, id, run.title, ending);
+    const wakes = status === 'cancelled' ? 'ifAwaitedElseDropped' : undefined;
+    await objects.agent(origin.agent.pubkey, (agent) =>
+      agent.deliver([{ ask, verdict: { clearance: origin.clearance }, wakes }]),
+    );
+  }
+  return Boolean(awaitedBy ?? origin);
 }
 
 /** Records the run and charges it to its root. At the chain's limit it waits for a person, and past another it is refused. */
 export async function charge(parts: Parts): Promise<Outcome<Partial<Run>>> {
-  const { env, objects, run } = parts;
-  const { ask, firing, channels } = run;
-  const charged = await chargeTurn(env, ask, 1, { workflow_id: firing.workflowId, channels: JSON.stringify(channels) });
-  if (charged === 'charged') return { isCharged: true };
+  const { name: runner, env, objects, run } = parts;
+  const { ask, title, workflow, script, channels } = run;
+  const charged = await chargeTurn(env, ask, 1, {
+    kind: kindOf(run),
+    runner,
+    title,
+    workflow_id: workflow?.id,
+    parent_id: script?.parentId,
+    channels: JSON.stringify(channels),
+  });
+  if (charged === 'charged')
+    return { isCharged: true, ...(script?.parentId && (await isOrphan(env, ask.id)) && { cancelled: PARENT_ENDED }) };
   if (typeof charged === 'string') {
-    if (charged !== 'chainCancelled')
+    const [words, isStopped] = [`did not run: ${REASONS[charged]}`, charged === 'chainCancelled'];
+    const isHeard = await reportToParent(parts, { status: isStopped ? 'cancelled' : 'failed', text: `It ${words}.` });
+    if (!isHeard && !isStopped)
       await reportFailure(parts, `did not run, for a limit on its author or its chain: ${REASONS[charged]}.`);
-    return refuse('limit_reached', `the workflow did not run: ${REASONS[charged]}`, 'See "sprout usage"');
+    return refuse('limit_reached', `the ${kindOf(run)} ${words}`, 'See "sprout usage"');
   }
   if (charged.ask.id === ask.id)
     await objects.channel(ask.channelId, (channel) => channel.postNotice(chainNotice(ask, charged.number)));
@@ -77,24 +65,29 @@ export async function charge(parts: Parts): Promise<Outcome<Partial<Run>>> {
 
 async function record(parts: Parts, halt: Halt): Promise<void> {
   const { env, run } = parts;
-  const trace = traceOf(parts);
-  const dms = trace.flatMap(({ output }) => (typeof output?.channel_id === 'string' ? output.channel_id : []));
-  await recordProgress(env, run.ask.id, { ...halt, trace, channels: [...new Set([...run.channels, ...dms])] });
+  const trace = traceOf(parts, halt);
+  const dms = trace?.flatMap(({ output }) => (typeof output?.channel_id === 'string' ? output.channel_id : [])) ?? [];
+  const channels = [...new Set([...run.channels, ...dms])];
+  await queueEffects(env, await recordProgress(env, run.ask.id, { ...halt, trace, channels }));
   await wakeQueuedRuns(env);
 }
 
-/** Takes the run as far as it can go. Gives nothing new if the pool has no room: the run that frees a slot wakes it. */
+/** Takes the run some way. If the pool has no room it waits, and the run that frees a slot wakes it. */
 export async function proceed(parts: Parts): Promise<Partial<Run>> {
   if (!(await claimSlot(parts.env, parts.run.ask.id))) return { parkedUntil: Number.POSITIVE_INFINITY };
-  const halt = await takeSteps(parts);
-  if (!halt) return {};
+  const halt = await (parts.run.script ? runScript(parts) : takeSteps(parts));
+  if (!halt) return { parkedUntil: Date.now() };
   if (halt.status !== 'waiting') return { ending: halt };
   await record(parts, halt);
-  return { parkedUntil: halt.resumesAt };
+  return { parkedUntil: halt.resumesAt ?? Number.POSITIVE_INFINITY };
 }
 
 export async function close(parts: Parts, ending: Halt): Promise<void> {
-  if (ending.status === 'cancelled') await withdrawOpenStep(parts, ending.text ?? '');
-  if (ending.status === 'failed') await reportFailure(parts, `has failed. Its run is ${parts.run.ask.id}.`);
+  const { ask, script } = parts.run;
+  await withdrawOpenEffects(parts);
+  if (script) await closeScript(parts);
+  if (ending.status === 'failed' && !ask.awaitedBy && !script?.returnsTo)
+    await reportFailure(parts, `has failed. Its run is ${ask.id}.`);
   await record(parts, ending);
+  if (!ending.successorId) await reportToParent(parts, ending);
 }

@@ -2,88 +2,114 @@ import { DurableObject } from 'cloudflare:workers';
 import pLimit from 'p-limit';
 import { rowBegunBy } from '../../core/causes.ts';
 import { REASONS } from '../../core/gate.ts';
+import type { Launch } from '../../core/scripts/launch.ts';
 import type { Firing } from '../../core/workflows/firings.ts';
+import { SCRIPT_HAS_ENDED } from '../../operations/run-access.ts';
 import { findWorkflowRun } from '../../platform/d1/workflow-runs.ts';
 import { findLiveWorkflow } from '../../platform/d1/workflows.ts';
 import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
-import type { ApprovalVerdict, RunnerApi } from '../../platform/object-apis.ts';
+import type { ApprovalVerdict, RunnerApi, Signal } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
-import type { Ending } from '../../protocol/agent-lines.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
 import type { ChainDecision } from '../../protocol/budgets.ts';
-import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { RunStatus } from '../../protocol/views.ts';
-import { decide, refusalAfter } from './approvals.ts';
-import { CLOCK_KEY, type Clock, tick } from './clock.ts';
+import { newScriptRun, newWorkflowRun, successorOf } from './beginnings.ts';
+import { decide, refusalAfter } from './effects/approvals.ts';
 import { Journal } from './journal.ts';
-import { charge, close, newRun, proceed } from './lifecycle.ts';
-import type { Parts, Run } from './parts.ts';
+import { charge, close, proceed } from './lifecycle.ts';
+import type { Halt, Parts, Run } from './parts.ts';
+import type { Program } from './script/machine.ts';
+import { PROGRAM_KEY } from './script/slices.ts';
+import { keepSignal } from './signals.ts';
+import { CLOCK_KEY, type Clock, tick } from './workflow/clock.ts';
 
 const RUN_KEY = 'run';
 const RECOVERY_MS = 5000;
 // Some ten minutes of trying, after which the run gives its slot to others.
 const MOST_FAULTS = 20;
 const GIVEN_UP = { status: 'failed', text: 'The relay could not carry out a step.' } as const;
+const NOT_PAUSED = refuse(
+  'conflict',
+  'this script has not paused at its time budget',
+  'get_run says what it waits for',
+);
 
-/** One run of a workflow, or the clock of one schedule. It stores nothing once that has ended, and waits without being awake. */
+const endingOf = ({ ending, cancelled }: Run): Halt | undefined =>
+  ending ?? (cancelled === undefined ? undefined : { status: 'cancelled', text: `It was cancelled: ${cancelled}.` });
+
+/**
+ * One run of a workflow, a script with its successors, or the clock of one schedule.
+ * It stores nothing once that has ended, and waits without being awake.
+ */
 export class Runner extends DurableObject<Env> implements RunnerApi {
+  readonly #name = this.ctx.id.name as string;
   readonly #kv = this.ctx.storage.kv;
-  readonly #shared = { env: this.env, objects: new Objects(this.env), journal: new Journal(this.#kv) };
+  readonly #journal = new Journal(this.#kv);
+  readonly #objects = new Objects(this.env);
   readonly #oneAtATime = pLimit(1);
 
   start(firing: Firing): Promise<Outcome<{ status: RunStatus }>> {
-    return this.#step(async () => {
-      const [recorded, run] = this.#parts
-        ? []
-        : await Promise.all([findWorkflowRun(this.env, firing.id), newRun(this.env, firing)]);
-      if (recorded) return { status: recorded.status };
-      if (isRefusal(run)) return run;
-      if (run) this.#change(run);
-      return (await this.#charge()) ?? { status: this.#parts?.run.stop === undefined ? 'queued' : 'waiting' };
-    });
+    return this.#begin(() => newWorkflowRun(this.env, firing));
   }
 
-  async resume(): Promise<void> {
-    await this.#step(() => this.#unpark());
+  launch(launch: Launch): Promise<Outcome<{ status: RunStatus }>> {
+    return this.#begin(() => newScriptRun(this.env, launch), { source: launch.source, input: launch.input });
   }
 
-  async answered(stepId: string, ending: Ending): Promise<void> {
-    await this.#step(() => {
-      if (!this.#parts || this.#shared.journal.entry(stepId).signal) return;
-      this.#shared.journal.add(stepId, { signal: ending });
-      this.#unpark();
-    });
+  resume(): void {
+    if (this.#run) this.#takeNews();
   }
 
-  decide(stepId: string, verdict: ApprovalVerdict): Promise<Outcome<{ workflowId: string }>> {
-    return this.#step(async () => {
+  answered(stepId: string, answer: object): void {
+    const { prepared, signal, outcome } = this.#journal.entry(stepId);
+    if (!prepared || signal || outcome) return;
+    this.#journal.add(stepId, { signal: answer });
+    this.#takeNews();
+  }
+
+  signal(signal: Signal): Refusal | undefined {
+    const refusal = this.#run ? keepSignal(this.#kv, signal) : SCRIPT_HAS_ENDED;
+    if (!refusal) this.#takeNews();
+    return refusal;
+  }
+
+  liftTimeBudget(): Refusal | undefined {
+    const { script } = this.#run ?? {};
+    if (!script?.pausesAt || script.pausesAt > Date.now()) return NOT_PAUSED;
+    this.#takeNews({ script: { ...script, pausesAt: undefined } });
+    return undefined;
+  }
+
+  decide(stepId: string, verdict: ApprovalVerdict): Promise<Outcome<{ runId: string; workflowId: string | null }>> {
+    return this.#oneAtATime(async () => {
       const parts = this.#parts;
       if (!parts) {
-        const ended = await findWorkflowRun(this.env, this.ctx.id.name as string);
+        const ended = await findWorkflowRun(this.env, this.#name);
         return refusalAfter(ended?.trace?.find(({ step_id }) => step_id === stepId)?.status);
       }
       const refusal = await decide(parts, stepId, verdict);
-      if (!refusal) this.#unpark();
-      return refusal ?? { workflowId: parts.run.firing.workflowId };
+      if (!refusal) this.#takeNews();
+      return refusal ?? { runId: parts.run.ask.id, workflowId: parts.run.workflow?.id ?? null };
     });
   }
 
-  /** The step that is under way is finished, and no other is begun. */
+  /** The effects that are under way are finished, and no other is begun. */
   async cancel(reason: string): Promise<void> {
-    if (this.#parts && !this.#parts.run.ending)
-      this.#change({ ending: { status: 'cancelled', text: `It was cancelled: ${reason}.` } });
+    const run = this.#run;
+    if (run) this.#change({ cancelled: run.cancelled ?? reason });
     await this.alarm();
   }
 
   async chainDecided(decision: ChainDecision, stop: number): Promise<void> {
     if (decision === 'cancelled') return this.cancel(REASONS.chainCancelled);
-    await this.#step(async () => {
-      const { run } = this.#parts ?? {};
+    await this.#oneAtATime(async () => {
+      const run = this.#run;
       if (run?.stop === undefined || run.stop > stop) return;
       // D1 does not have this run yet, so deleting its workflow has passed it by.
-      if (!(await findLiveWorkflow(this.env, run.firing.workflowId))?.is_enabled) return this.#forget();
-      this.#change({ stop: undefined, ask: { ...run.ask, cause: rowBegunBy(run.ask.cause) } });
+      if (run.workflow && !(await findLiveWorkflow(this.env, run.workflow.id))?.is_enabled) return this.#forget();
+      this.#takeNews({ stop: undefined, ask: { ...run.ask, cause: rowBegunBy(run.ask.cause) } });
     });
   }
 
@@ -95,29 +121,42 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     return this.#oneAtATime(() => this.#advance());
   }
 
+  get #run(): Run | undefined {
+    return this.#kv.get(RUN_KEY);
+  }
+
   get #parts(): Parts | undefined {
-    const run = this.#kv.get<Run>(RUN_KEY);
-    return run && { ...this.#shared, run, hasEnded: () => this.#parts?.run.ending !== undefined };
+    const [run, { env }] = [this.#run, this];
+    const shared = { name: this.#name, env, objects: this.#objects, storage: this.ctx.storage, journal: this.#journal };
+    return run && { ...shared, run, isCancelled: () => this.#run?.cancelled !== undefined };
   }
 
   /** If this object dies before it has acted on the change, the alarm takes over. */
   #change(changes: Partial<Run>): void {
-    this.#kv.put(RUN_KEY, { ...this.#kv.get<Run>(RUN_KEY), ...changes });
+    this.#kv.put(RUN_KEY, { ...this.#run, ...changes });
     void this.ctx.storage.setAlarm(Date.now() + RECOVERY_MS);
   }
 
-  #unpark(): void {
-    if (this.#parts?.run.parkedUntil !== undefined) this.#change({ parkedUntil: undefined });
+  /** What follows from it is done next, without the caller. */
+  #takeNews(changes?: Partial<Run>): void {
+    this.#change({ ...changes, hasNews: true });
+    this.ctx.waitUntil(this.alarm());
   }
 
-  /** Makes one change and replies. What follows from it is done next, without the caller. */
-  #step<Result>(change: () => Result | Promise<Result>): Promise<Result> {
-    const changed = this.#oneAtATime(change);
-    this.ctx.waitUntil(this.#oneAtATime(() => this.#advance()));
-    return changed;
+  #begin(make: () => Promise<Outcome<Run>>, program?: Program): Promise<Outcome<{ status: RunStatus }>> {
+    const begun = this.#oneAtATime(async () => {
+      const [recorded, run] = this.#run ? [] : await Promise.all([findWorkflowRun(this.env, this.#name), make()]);
+      if (recorded) return { status: recorded.status };
+      if (isRefusal(run)) return run;
+      if (run && program) this.#kv.put(PROGRAM_KEY, program);
+      if (run) this.#change(run);
+      return (await this.#charge()) ?? ({ status: this.#run?.stop === undefined ? 'queued' : 'waiting' } as const);
+    });
+    this.ctx.waitUntil(this.alarm());
+    return begun;
   }
 
-  async #charge(): Promise<Outcome<undefined>> {
+  async #charge(): Promise<Refusal | undefined> {
     const parts = this.#parts;
     if (!parts || parts.run.isCharged || parts.run.stop !== undefined) return undefined;
     const charged = await charge(parts);
@@ -133,27 +172,41 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     await this.ctx.storage.setAlarm(after.dueAt);
   }
 
-  async #run(): Promise<void> {
+  async #proceedIfDue(): Promise<void> {
+    const parts = this.#parts;
+    if (!parts?.run.isCharged || endingOf(parts.run)) return;
+    const { hasNews, parkedUntil = 0 } = parts.run;
+    if (!hasNews && parkedUntil > Date.now()) return;
+    if (hasNews) this.#change({ hasNews: false, parkedUntil: undefined });
+    this.#change({ ...(await proceed(parts)), faults: 0 });
+  }
+
+  async #goOn(): Promise<void> {
     await this.#charge();
-    const due = this.#parts;
-    if (due?.run.isCharged && !due.run.ending && (due.run.parkedUntil ?? 0) <= Date.now())
-      this.#change({ ...(await proceed(due)), faults: 0 });
+    await this.#proceedIfDue();
     const parts = this.#parts;
     if (!parts) return;
-    const { ending, parkedUntil = Number.POSITIVE_INFINITY } = parts.run;
-    if (!ending)
-      return Number.isFinite(parkedUntil) ? this.ctx.storage.setAlarm(parkedUntil) : this.ctx.storage.deleteAlarm();
+    const { storage, run } = parts;
+    const ending = endingOf(run);
+    if (!ending) {
+      const dueAt = run.hasNews && run.isCharged ? Date.now() : (run.parkedUntil ?? Number.POSITIVE_INFINITY);
+      return Number.isFinite(dueAt) ? storage.setAlarm(dueAt) : storage.deleteAlarm();
+    }
     await close(parts, ending);
-    await this.#forget();
+    if (!ending.successorId) return this.#forget();
+    this.#journal.clear();
+    this.#kv.put(PROGRAM_KEY, { ...this.#kv.get<Program>(PROGRAM_KEY), input: ending.nextInput });
+    this.#kv.put(RUN_KEY, successorOf(this.#run as Run, ending.successorId));
+    await storage.setAlarm(Date.now());
   }
 
   async #advance(): Promise<void> {
     try {
       const clock = this.#kv.get<Clock>(CLOCK_KEY);
-      await (clock ? this.#tick(clock) : this.#run());
+      await (clock ? this.#tick(clock) : this.#goOn());
     } catch (error) {
-      logFault('advancing a run', error, { runner: this.ctx.id.name as string });
-      const { run } = this.#parts ?? {};
+      logFault('advancing a run', error, { runner: this.#name });
+      const run = this.#run;
       const faults = (run?.faults ?? 0) + 1;
       if (run) this.#change({ faults, ending: run.ending ?? (faults < MOST_FAULTS ? undefined : GIVEN_UP) });
       await this.ctx.storage.setAlarm(Date.now() + backoffMs(faults, 1000, 60_000));

@@ -9,7 +9,7 @@ import type { Env } from '../env.ts';
 import { settingsOf } from '../settings.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
-import { insertRun, type OfWorkflow } from './runs.ts';
+import { insertRun, type OfRunner } from './runs.ts';
 import { chains, effects, runs } from './schema.ts';
 
 // What a chain and an agent may spend. Each check is part of the statement that spends, so concurrent runs cannot pass a limit together.
@@ -81,12 +81,12 @@ export async function chargeTurn(
   env: Env,
   ask: Ask,
   turn: number,
-  ofWorkflow?: OfWorkflow,
+  ofRunner?: OfRunner,
 ): Promise<'charged' | Obstacle | Stop> {
   const obstacle = obstacleTo(env, ask, turn);
   const { meta } = await withDatabase(env, (db) =>
     turn === 1
-      ? insertRun(db, ask, sql`${obstacle} is null`, ofWorkflow)
+      ? insertRun(db, ask, sql`${obstacle} is null`, ofRunner)
       : db
           .update(runs)
           .set({ turns: turn })
@@ -94,7 +94,7 @@ export async function chargeTurn(
   );
   if (meta.changes > 0) return 'charged';
   const { root } = ask.cause;
-  const holder = ofWorkflow ? ask.id : ask.agent.pubkey;
+  const holder = ofRunner?.runner ?? ask.agent.pubkey;
   const first = {
     root,
     state: 'stopped',
@@ -130,17 +130,17 @@ export async function chargeTurn(
   if (found?.isCharged) return 'charged';
   if (found?.obstacle === 'stopped') return { number: found.number as number, ask: found.ask as Ask };
   // The way has cleared between the two statements.
-  return found?.obstacle ?? chargeTurn(env, ask, turn, ofWorkflow);
+  return found?.obstacle ?? chargeTurn(env, ask, turn, ofRunner);
 }
 
 export type Chain = typeof chains.$inferSelect;
 
 export interface ChainFacts {
   chain: Chain | undefined;
-  /** The agents that have a run in it or are held up by it, and the same of workflows' runs. */
+  /** The agents that have a run in it or are held up by it, and the same of the runners of workflows and scripts. */
   agents: string[];
   runners: string[];
-  /** Those agents, and the authors of those workflows. */
+  /** Those agents, and the authors of what those runners run. */
   parties: string[];
   /** Who began it: a person, or an agent. */
   beginners: string[];
@@ -153,7 +153,7 @@ export async function findChain(env: Env, root: string): Promise<ChainFacts> {
       db
         .selectDistinct({
           agent: runs.agent,
-          holder: sql<string>`iif(${runs.workflow_id} is null, ${runs.agent}, ${runs.id})`.as('holder'),
+          holder: sql<string>`coalesce(${runs.runner}, ${runs.agent})`.as('holder'),
           beginner: sql<string>`coalesce(${runs.starter}, iif(${runs.cause} ->> 'root' = ${root}, ${runs.cause} ->> 'person', null), '')`,
         })
         .from(runs)

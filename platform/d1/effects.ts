@@ -1,11 +1,11 @@
 import { inArray } from 'drizzle-orm';
 import type { Ask, Ended } from '../../core/asks.ts';
 import type { Result } from '../../core/tasks.ts';
-import type { Firing } from '../../core/workflows/firings.ts';
 import type { ChainDecision } from '../../protocol/budgets.ts';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Revocation } from '../../protocol/relay-events.ts';
 import type { Env } from '../env.ts';
+import type { RunnerCall } from '../object-apis.ts';
 import { amongList, withDatabase } from './database.ts';
 import { effects } from './schema.ts';
 
@@ -16,7 +16,8 @@ export type Effect =
   | { type: 'chain'; root: string; decision: ChainDecision; stop: number; firstHeld?: Ask; by: string }
   | { type: 'notices'; asks: Ask[] }
   | { type: 'workflow'; workflowId: string; revision: number; channelIds: string[] }
-  | { type: 'firing'; firing: Firing };
+  | { type: 'completion'; runId: string }
+  | { type: 'runner'; call: RunnerCall };
 
 export interface PendingEffect {
   id: string;

@@ -1,18 +1,17 @@
 import { and, desc, eq, getTableColumns, lt, type SQL, sql } from 'drizzle-orm';
 import type { Ask } from '../../core/asks.ts';
-import type { RunsRequest } from '../../operations/ports.ts';
+import type { OwnedRun, RunsRequest } from '../../operations/ports.ts';
 import { type Page, pageOf, type RunView } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
+import { tokensOfRun } from './budgets.ts';
 import { isReadable, membershipOf } from './channels.ts';
 import { withDatabase } from './database.ts';
+import { treeOf } from './run-tree.ts';
 import { channels, identities, memberships, runs } from './schema.ts';
 
-export interface StoredRun {
+export interface StoredRun extends OwnedRun {
   position: number;
-  run: RunView;
   asks: Ask[];
-  /** Of its agent. */
-  owner: string | null;
 }
 
 /** A workflow's run can hold what it has read or written in any of its channels. */
@@ -21,6 +20,9 @@ export const readsAllItsChannels = (reader: string): SQL =>
     where not exists (select 1 from channels own where own.id = touched.value and own.visibility = 'open')
       and not exists (select 1 from memberships own where own.channel_id = touched.value and own.pubkey = ${reader} and own.role is not null))`;
 
+const rolledUp = (field: 'input_tokens' | 'output_tokens'): SQL<number> =>
+  sql`(select total(${tokensOfRun(field)}) from runs below where below.id in ${treeOf(sql`runs.id`)})`;
+
 async function selectRuns(env: Env, reader: string, condition: SQL | undefined, limit: number): Promise<StoredRun[]> {
   const {
     cause_root: _root,
@@ -28,11 +30,13 @@ async function selectRuns(env: Env, reader: string, condition: SQL | undefined, 
     turns: _turns,
     channels: _channels,
     trace: _trace,
+    usage: _usage,
     ...columns
   } = getTableColumns(runs);
+  const tokens = { input_tokens: rolledUp('input_tokens'), output_tokens: rolledUp('output_tokens') };
   const rows = await withDatabase(env, (db) =>
     db
-      .select({ ...columns, agent_name: identities.name, owner: identities.owner })
+      .select({ ...columns, ...tokens, agent_name: identities.name, owner: identities.owner })
       .from(runs)
       .innerJoin(channels, eq(channels.id, runs.channel_id))
       .leftJoin(memberships, membershipOf(reader))
@@ -41,12 +45,12 @@ async function selectRuns(env: Env, reader: string, condition: SQL | undefined, 
       .orderBy(desc(runs.position))
       .limit(limit),
   );
-  return rows.map(({ position, asks, owner, usage, ...run }) => {
-    const attempts = Object.values(usage ?? {});
-    const input_tokens = attempts.reduce((sum, each) => sum + each.input_tokens, 0);
-    const output_tokens = attempts.reduce((sum, each) => sum + each.output_tokens, 0);
-    const ask_event_ids = asks.map(({ eventId }) => eventId);
-    return { position, asks, owner, run: { ...run, ask_event_ids, input_tokens, output_tokens } };
+  return rows.map(({ position, asks, owner, runner, ...row }) => {
+    const run = { ...row, ask_event_ids: asks.flatMap(({ eventId }) => eventId || []) };
+    const hasDetails = reader === owner || (run.kind === 'script' && reader === run.agent);
+    const withheld = run.kind === 'script' && !hasDetails && { result: null, error_message: null };
+    const askers = asks.map(({ asker }) => asker.pubkey);
+    return { position, asks, askers, owner, runner, hasDetails, run: { ...run, ...withheld } };
   });
 }
 
@@ -60,13 +64,14 @@ export async function findAgentOfRun(env: Env, owner: string, runId: string): Pr
 }
 
 export async function listRuns(env: Env, reader: string, request: RunsRequest): Promise<Page<RunView>> {
-  const { agent, channelId, status, cursor, limit } = request;
+  const { agent, channelId, status, parent_id, cursor, limit } = request;
   const condition = and(
     isReadable,
     readsAllItsChannels(reader),
     agent ? eq(runs.agent, agent) : undefined,
     channelId ? eq(runs.channel_id, channelId) : undefined,
     status && eq(runs.status, status),
+    parent_id ? eq(runs.parent_id, parent_id) : undefined,
     cursor ? lt(runs.position, Number(cursor)) : undefined,
   );
   const page = pageOf(await selectRuns(env, reader, condition, limit + 1), limit, (last) => String(last.position));

@@ -1,6 +1,7 @@
 import { and, eq, inArray, type SQL, sql } from 'drizzle-orm';
 import { type Ask, type Ended, STATUS_AFTER } from '../../core/asks.ts';
 import { starterOf } from '../../core/causes.ts';
+import { isTask } from '../../core/mail.ts';
 import { asksTaken, type Closing, type Run } from '../../core/runs.ts';
 import type { Status } from '../../core/statuses.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
@@ -8,7 +9,8 @@ import { nowSeconds } from '../../protocol/event.ts';
 import type { RunStatus } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { type Database, insertWhere, withDatabase } from './database.ts';
-import type { Effect } from './effects.ts';
+import type { Effect, PendingEffect } from './effects.ts';
+import { oweCompletion } from './run-tree.ts';
 import { effects, runs } from './schema.ts';
 
 // How a run's record changes. Each change is conditional, so that a run which has ended stays so.
@@ -22,12 +24,17 @@ function columnsOf(all: Ask[]) {
   return { asks, asker: asker.pubkey, ask_event_id: eventId, root_event_id: threadId, cause };
 }
 
-/** `channels` is JSON. */
-export type OfWorkflow = Record<'workflow_id' | 'channels', string>;
+/** What a workflow's or a script's run has besides. `channels` is JSON. */
+export type OfRunner = Record<'kind' | 'runner' | 'title' | 'channels', string> &
+  Partial<Record<'workflow_id' | 'parent_id', string>>;
 
-export function insertRun(db: Database, ask: Ask, condition: SQL, ofWorkflow?: OfWorkflow) {
+export function insertRun(db: Database, ask: Ask, condition: SQL, ofRunner?: OfRunner) {
+  const { awaitedBy, mail } = ask;
   const row = {
-    ...ofWorkflow,
+    kind: 'agent',
+    title: awaitedBy?.title ?? mail?.subject,
+    parent_id: awaitedBy?.runId ?? (isTask(ask) ? mail?.origin?.runId : undefined),
+    ...ofRunner,
     ...columnsOf([ask]),
     id: ask.id,
     status: 'queued',
@@ -68,7 +75,7 @@ export async function recordStatuses(env: Env, standings: { run: Run; status: St
 function closeRun(db: Database, { runId, attempts, ended, result }: Closing) {
   const ending = ended.at(-1)?.ending as Ending;
   const status = STATUS_AFTER[ending.outcome];
-  return db
+  const change = db
     .update(runs)
     .set({
       ...columnsOf(ended.map(({ ask }) => ask)),
@@ -84,27 +91,28 @@ function closeRun(db: Database, { runId, attempts, ended, result }: Closing) {
       completed_at: nowSeconds(),
     })
     .where(isOpen(runId));
+  return [oweCompletion(db, runId, status), change] as const;
 }
 
-/** For endings that the channel already holds. */
-export async function recordClosing(env: Env, closing: Closing): Promise<void> {
-  await withDatabase(env, (db) => closeRun(db, closing));
+/** For endings that the channel already holds. Gives what follows from the run's end. */
+export async function recordClosing(env: Env, closing: Closing): Promise<PendingEffect[]> {
+  return (await withDatabase(env, (db) => db.batch(closeRun(db, closing))))[0];
 }
 
-/** Ends an open run, recording it first if need be, and owes its channel the endings. False if it had ended before. */
-export async function commitClosing(env: Env, closing: Closing): Promise<boolean> {
+/** The same, but it records the run first if need be, and owes its channel the endings. Undefined if it had ended before. */
+export async function commitClosing(env: Env, closing: Closing): Promise<PendingEffect[] | undefined> {
   const { runId, ended } = closing;
   const { ask } = ended.find((each) => each.ask.id === runId) as Ended;
   const effect: Effect = { type: 'endings', channelId: ask.channelId, ended };
-  const [, , closed] = await withDatabase(env, (db) =>
+  const [, , owed, closed] = await withDatabase(env, (db) =>
     db.batch([
       insertRun(db, ask, sql`true`),
       db
         .insert(effects)
         .select(sql`select ${runId}, ${JSON.stringify(effect)}, ${nowSeconds()} from ${runs} where ${isOpen(runId)}`)
         .onConflictDoNothing(),
-      closeRun(db, closing),
+      ...closeRun(db, closing),
     ]),
   );
-  return closed.meta.changes > 0;
+  return closed.meta.changes > 0 ? owed : undefined;
 }

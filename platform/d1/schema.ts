@@ -4,12 +4,13 @@ import type { Ask } from '../../core/asks.ts';
 import type { ChannelState } from '../../core/channel-state.ts';
 import type { Task } from '../../core/tasks.ts';
 import type { Definition } from '../../core/workflows/definition.ts';
+import type { Workflow } from '../../core/workflows/firings.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
 import type { ChainState } from '../../protocol/budgets.ts';
 import type { Role } from '../../protocol/channel-events.ts';
 import type { AgentSettings, Identity, Scope } from '../../protocol/identity.ts';
 import type { Step, Usage } from '../../protocol/steps.ts';
-import type { Cause, InviteView, RunStatus } from '../../protocol/views.ts';
+import type { Cause, InviteView, RunStatus, RunView } from '../../protocol/views.ts';
 import type { TraceEntry } from '../../protocol/workflows.ts';
 import type { Effect } from './effects.ts';
 
@@ -144,8 +145,14 @@ export const runs = sqliteTable(
     /** How many have been charged to that root. */
     turns: integer().notNull().default(1),
     result: text(),
-    /** These three are only of a workflow's run. `channels` are those that a reader of it must be able to read. */
+    kind: text().$type<RunView['kind']>().notNull(),
+    title: text(),
+    parent_id: text(),
+    continued_as: text(),
+    /** The name of the `Runner` of a workflow or a script. */
+    runner: text(),
     workflow_id: text(),
+    /** Those that a reader of it must be able to read, besides its own. */
     channels: text({ mode: 'json' }).$type<string[]>(),
     trace: text({ mode: 'json' }).$type<TraceEntry[]>(),
     error_message: text(),
@@ -157,7 +164,8 @@ export const runs = sqliteTable(
     index('runs_by_agent').on(table.agent),
     index('runs_by_channel').on(table.channel_id),
     index('runs_by_workflow').on(table.workflow_id).where(sql`workflow_id is not null`),
-    index('pooled_runs').on(table.status).where(sql`workflow_id is not null and status in ('queued', 'running')`),
+    index('pooled_runs').on(table.status).where(sql`runner is not null and status in ('queued', 'running')`),
+    index('runs_by_parent').on(table.parent_id).where(sql`parent_id is not null`),
     index('runs_by_root').on(table.cause_root),
     index('runs_by_starter').on(table.starter, table.created_at).where(sql`starter is not null`),
   ],
@@ -225,6 +233,7 @@ export const workflows = sqliteTable(
   {
     position: integer().primaryKey(),
     id: text().notNull().unique(),
+    form: text().$type<Workflow['form']>().notNull(),
     author: text().notNull(),
     channel_id: text().notNull(),
     name: text().notNull(),
@@ -233,11 +242,16 @@ export const workflows = sqliteTable(
     is_enabled: integer({ mode: 'boolean' }).notNull(),
     watched_id: text().notNull(),
     secret_hash: text(),
+    scheduled_at: integer().notNull(),
     revision: integer().notNull(),
     created_at: integer().notNull(),
     updated_at: integer().notNull(),
   },
-  (table) => [index('workflows_by_channel').on(table.channel_id), index('workflows_by_watch').on(table.watched_id)],
+  (table) => [
+    index('workflows_by_channel').on(table.channel_id),
+    index('workflows_by_watch').on(table.watched_id),
+    index('completion_watchers').on(table.is_enabled).where(sql`definition ->> '$.trigger.on' = 'run_completed'`),
+  ],
 );
 
 export const secrets = sqliteTable(

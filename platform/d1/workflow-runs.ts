@@ -6,11 +6,13 @@ import { type Page, pageOf, type RunStatus } from '../../protocol/views.ts';
 import type { TraceEntry, WorkflowRunView } from '../../protocol/workflows.ts';
 import type { Env } from '../env.ts';
 import { withDatabase } from './database.ts';
+import type { PendingEffect } from './effects.ts';
+import { oweCompletion } from './run-tree.ts';
 import { readsAllItsChannels } from './run-views.ts';
 import { runs } from './schema.ts';
 
 // Literals, or SQLite would not use the pool's index.
-const IS_POOLED = "workflow_id is not null and status in ('queued', 'running')";
+const IS_POOLED = "runner is not null and status in ('queued', 'running')";
 const running = sql.raw(`(select count(*) from runs where ${IS_POOLED} and status = 'running')`);
 // Each run that leaves the pool wakes a few, so that one whose wake is slow holds up no other.
 const WOKEN_AT_ONCE = 3;
@@ -27,6 +29,7 @@ export async function claimSlot(env: Env, runId: string): Promise<boolean> {
         status: sql`iif(${hasRoom}, 'running', 'queued')`,
         started_at: sql`coalesce(${runs.started_at}, iif(${hasRoom}, ${nowSeconds()}, null))`,
         resumes_at: null,
+        status_text: sql`iif(${runs.status} = 'running', ${runs.status_text}, null)`,
       })
       .where(isOpen(runId))
       .returning({ status: runs.status }),
@@ -34,11 +37,11 @@ export async function claimSlot(env: Env, runId: string): Promise<boolean> {
   return run?.status === 'running';
 }
 
-/** The oldest queued runs for which the pool has room. */
+/** The runners of the oldest queued runs for which the pool has room. */
 export async function runsToWake(env: Env, most = WOKEN_AT_ONCE): Promise<string[]> {
   const rows = await withDatabase(env, (db) =>
     db.all<{ id: string }>(
-      sql`select id from runs where ${sql.raw(IS_POOLED)} and status = 'queued' order by position
+      sql`select runner as id from runs where ${sql.raw(IS_POOLED)} and status = 'queued' order by position
         limit max(0, min(${most}, ${LIMITS.runningWorkflows} - ${running}))`,
     ),
   );
@@ -47,30 +50,37 @@ export async function runsToWake(env: Env, most = WOKEN_AT_ONCE): Promise<string
 
 export interface Progress {
   status: Exclude<RunStatus, 'queued' | 'running'>;
-  trace: TraceEntry[];
-  channels: string[];
+  trace?: TraceEntry[];
+  channels?: string[];
   /** Why it waits, or why it did not succeed. */
   text?: string;
   /** In milliseconds. */
   resumesAt?: number;
+  /** These two are a script's. */
+  result?: string;
+  successorId?: string;
 }
 
-/** Also gives up the run's slot. */
-export async function recordProgress(
-  env: Env,
-  runId: string,
-  { status, trace, channels, text = '', resumesAt }: Progress,
-): Promise<void> {
+/** Also gives up the run's slot. Gives what follows from the run's end. */
+export async function recordProgress(env: Env, runId: string, progress: Progress): Promise<PendingEffect[]> {
+  const { status, trace, channels, text = '', resumesAt, result, successorId: continued_as } = progress;
   const standing =
     status === 'waiting'
       ? { status_text: text, resumes_at: resumesAt && Math.ceil(resumesAt / 1000) }
       : { status_text: null, resumes_at: null, error_message: text || null, completed_at: nowSeconds() };
-  await withDatabase(env, (db) =>
-    db
+  return withDatabase(env, async (db) => {
+    const change = db
       .update(runs)
-      .set({ status, trace, channels, ...standing })
-      .where(isOpen(runId)),
-  );
+      .set({ status, trace, channels, result, continued_as, ...standing })
+      .where(isOpen(runId));
+    if (status !== 'waiting' && !continued_as) return (await db.batch([oweCompletion(db, runId, status), change]))[0];
+    await change;
+    return [];
+  });
+}
+
+export async function recordStatusText(env: Env, runId: string, status_text: string): Promise<void> {
+  await withDatabase(env, (db) => db.update(runs).set({ status_text }).where(isOpen(runId)));
 }
 
 export async function findWorkflowRun(

@@ -8,12 +8,14 @@ import type { Env } from '../env.ts';
 import { isReadable, membershipOf } from './channels.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
+import { HEARS_COMPLETIONS } from './run-tree.ts';
 import { channels, effects, identities, memberships, workflows } from './schema.ts';
 
-/** Whether the reader owns the workflow's channel, or the one that it listens to. */
+/** Whether the reader owns the workflow's author, its channel, or the one that it listens to. */
 const isManagedBy = (reader: string | SQL): SQL<number> =>
-  sql`exists (select 1 from memberships own where own.pubkey = ${reader} and own.role = 'owner'
-    and own.channel_id in (workflows.channel_id, workflows.watched_id))`;
+  sql`(exists (select 1 from memberships own where own.pubkey = ${reader} and own.role = 'owner'
+    and own.channel_id in (workflows.channel_id, workflows.watched_id))
+    or exists (select 1 from identities own where own.pubkey = workflows.author and own.owner = ${reader}))`;
 
 function selectReadable(env: Env, reader: string | SQL, condition: SQL | undefined, limit: number) {
   return withDatabase(env, (db) =>
@@ -42,12 +44,17 @@ export async function findAnyWorkflow(env: Env, id: string): Promise<Workflow | 
   return (await withDatabase(env, (db) => db.select().from(workflows).where(eq(workflows.id, id))))[0];
 }
 
+export const completionWatchers = (env: Env): Promise<Workflow[]> =>
+  withDatabase(env, (db) => db.select().from(workflows).where(HEARS_COMPLETIONS));
+
 export async function listWorkflows(
   env: Env,
   reader: string,
+  form: Workflow['form'],
   { channelId, cursor, limit }: PageRequest & { channelId?: string },
 ): Promise<Page<Workflow>> {
   const condition = and(
+    eq(workflows.form, form),
     channelId ? or(eq(workflows.channel_id, channelId), eq(workflows.watched_id, channelId)) : undefined,
     gt(workflows.position, Number(cursor ?? 0)),
   );

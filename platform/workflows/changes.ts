@@ -1,9 +1,19 @@
 import { isEventTrigger } from '../../core/workflows/definition.ts';
+import type { Watch, Workflow } from '../../core/workflows/firings.ts';
 import type { Effect } from '../d1/effects.ts';
+import { findIdentities } from '../d1/identities.ts';
 import { openRunsOf } from '../d1/workflow-runs.ts';
 import { findAnyWorkflow } from '../d1/workflows.ts';
 import type { Env } from '../env.ts';
 import type { Objects } from '../objects.ts';
+
+async function watchOf(env: Env, { id, form, author, is_enabled, definition }: Workflow): Promise<Watch | undefined> {
+  const { trigger, steps } = definition;
+  if (!is_enabled || !isEventTrigger(trigger)) return undefined;
+  const started = steps.flatMap((step) => (form === 'trigger' && step.action === 'ask_agent' ? step.agent : []));
+  const [agent] = (await findIdentities(env, started)).values();
+  return { id, author, trigger, agent: agent?.pubkey };
+}
 
 /** Brings a workflow's watch, its record and its clock in line with D1. One that is gone takes its open runs with it. */
 export async function announceWorkflow(
@@ -13,9 +23,7 @@ export async function announceWorkflow(
 ): Promise<void> {
   const { workflowId, channelIds } = effect;
   const workflow = await findAnyWorkflow(env, workflowId);
-  const trigger = workflow?.is_enabled ? workflow.definition.trigger : undefined;
-  const watch =
-    workflow && trigger && isEventTrigger(trigger) ? { workflowId, author: workflow.author, trigger } : undefined;
+  const watch = workflow && (await watchOf(env, workflow));
   const revision = workflow?.revision ?? effect.revision;
   await Promise.all([
     ...channelIds.map((id) =>
@@ -24,7 +32,10 @@ export async function announceWorkflow(
           workflowId,
           revision,
           watch: id === workflow?.watched_id ? watch : undefined,
-          record: id === workflow?.channel_id ? { author: workflow.author, source: workflow.source } : undefined,
+          record:
+            id === workflow?.channel_id && workflow.form === 'workflow'
+              ? { author: workflow.author, source: workflow.source }
+              : undefined,
         }),
       ),
     ),
@@ -32,5 +43,5 @@ export async function announceWorkflow(
   ]);
   if (workflow) return;
   for (const runId of await openRunsOf(env, workflowId))
-    await objects.runner(runId, (runner) => runner.cancel('its workflow was deleted'));
+    await objects.runner(runId, (runner) => runner.cancel('its workflow or trigger was deleted'));
 }

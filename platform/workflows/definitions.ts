@@ -1,26 +1,18 @@
 import type { Definition, Step } from '../../core/workflows/definition.ts';
-import { parseWorkflow } from '../../core/workflows/parse.ts';
+import type { Parsed } from '../../core/workflows/parse.ts';
 import { unknownIdentity } from '../../operations/names.ts';
-import type { RunBinding } from '../../protocol/harness.ts';
-import type { Identity } from '../../protocol/identity.ts';
+import { checkSignalling, unknownRun } from '../../operations/run-access.ts';
 import { asUuid } from '../../protocol/keys.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
 import { findChannelId } from '../d1/channels.ts';
 import { findIdentities } from '../d1/identities.ts';
-import type { Env } from '../env.ts';
-import type { Objects } from '../objects.ts';
+import { findRun } from '../d1/run-views.ts';
+import type { Acting } from '../ports/call.ts';
 import { clearWebhook } from './webhook-access.ts';
 
-/** Someone who saves, runs or decides about workflows. */
-export interface Acting {
-  env: Env;
-  objects: Objects;
-  identity: Identity;
-  binding?: RunBinding;
-}
-
-async function findChannel(
-  { env, objects, identity: { pubkey } }: Acting,
+export async function findChannel(
+  { env, objects }: Pick<Acting, 'env' | 'objects'>,
+  pubkey: string,
   reference: string,
 ): Promise<Outcome<string>> {
   const id = asUuid(reference) ?? (await findChannelId(env, pubkey, reference));
@@ -46,6 +38,11 @@ async function checkIdentity(
     : undefined;
 }
 
+async function checkRun({ env, caller: { identity } }: Acting, runId: string): Promise<Refusal | undefined> {
+  const found = await findRun(env, identity.pubkey, runId);
+  return found ? checkSignalling(found, identity.pubkey) : unknownRun(runId);
+}
+
 async function checkTargets(acting: Acting, step: Step): Promise<[field: string, outcome: unknown]> {
   switch (step.action) {
     case 'send_dm':
@@ -55,17 +52,24 @@ async function checkTargets(acting: Acting, step: Step): Promise<[field: string,
     case 'request_approval':
       return ['from', step.from !== 'any' && (await checkIdentity(acting, step.from, 'person'))];
     case 'call_webhook':
-      return ['url', await clearWebhook(acting.env, acting.identity.pubkey, step)];
+      return ['url', await clearWebhook(acting.env, acting.caller.identity.pubkey, step)];
+    case 'signal_run':
+      return ['run_id', !step.run_id.includes('{{') && (await checkRun(acting, step.run_id))];
     default:
       return ['action', undefined];
   }
 }
 
-/** Parses a definition and checks what it names, as its author. The names of channels become ids, since names can change. */
-export async function readDefinition(acting: Acting, source: string): Promise<Outcome<Definition>> {
-  const parsed = parseWorkflow(source);
+/** Checks what a definition names, as its author. The names of channels become ids, since names can change. */
+export async function resolveDefinition(acting: Acting, parsed: Outcome<Parsed>): Promise<Outcome<Definition>> {
   if (isRefusal(parsed)) return parsed;
   const { definition, refusalFor } = parsed;
+  const { trigger } = definition;
+  if (trigger.on === 'run_completed' && trigger.run_agent) {
+    const named = (await findIdentities(acting.env, [trigger.run_agent])).get(trigger.run_agent);
+    if (!named) return refusalFor({ ...unknownIdentity(trigger.run_agent), path: ['trigger', 'run_agent'] });
+    trigger.run_agent = named.pubkey;
+  }
   const parts = [
     [['trigger'], definition.trigger] as const,
     ...definition.steps.map((step, number) => [['steps', number], step] as const),
@@ -75,7 +79,8 @@ export async function readDefinition(acting: Acting, source: string): Promise<Ou
     if (isRefusal(outcome)) return refusalFor({ ...outcome, path: [...path, field as string] });
     const placed = part as { channel?: string; channel_id?: string };
     const reference = placed.channel ?? placed.channel_id;
-    const id = reference === undefined ? undefined : await findChannel(acting, reference);
+    const id =
+      reference === undefined ? undefined : await findChannel(acting, acting.caller.identity.pubkey, reference);
     if (isRefusal(id)) return refusalFor({ ...id, path: [...path, placed.channel ? 'channel' : 'channel_id'] });
     if (id) Object.assign(placed, { channel_id: id, channel: undefined });
   }

@@ -22,13 +22,16 @@ export interface Runtime {
 
 const OUTBOUND = 'outbound';
 
+type ModuleType = 'ESModule' | 'Text' | 'CompiledWasm';
+
+const MODULE_TYPES: Record<string, ModuleType> = { '.js': 'ESModule', '.sql': 'Text', '.wasm': 'CompiledWasm' };
+
 /** The entry comes first. */
-function modulesIn(bundle: string): { type: 'ESModule' | 'Text'; path: string }[] {
-  const imported = readdirSync(bundle).filter((file) => file !== 'index.js' && ['.js', '.sql'].includes(extname(file)));
-  return ['index.js', ...imported].map((file) => ({
-    type: extname(file) === '.js' ? 'ESModule' : 'Text',
-    path: join(bundle, file),
-  }));
+function modulesIn(bundle: string): { type: ModuleType; path: string }[] {
+  return ['index.js', ...readdirSync(bundle).filter((file) => file !== 'index.js')].flatMap((file) => {
+    const type = MODULE_TYPES[extname(file)];
+    return type ? { type, path: join(bundle, file) } : [];
+  });
 }
 
 /** The Worker can tell a private address only where it is written out. workerd also refuses a name that resolves to one. */

@@ -122,7 +122,7 @@ test('REST gives lists as bare arrays, with the next page in a Link header', asy
   for (const _ of [1, 2, 3]) expect((await person.fetch('/api/channels', { method: 'POST', body })).status).toBe(201);
 
   const names = [];
-  for (let path = '/api/channels?visibility=private&limit=2'; path; ) {
+  for (let path = '/api/channels?visibility=private&limit=2'; path;) {
     const response = await person.fetch(path);
     names.push((await response.json()).map(({ name }) => name));
     path = /<http:\/\/[^/]+(.*)>; rel="next"/.exec(response.headers.get('Link'))?.[1];

@@ -1,20 +1,12 @@
-import { createScheduledController, evictDurableObject, runInDurableObject } from 'cloudflare:test';
+import { createScheduledController, runInDurableObject } from 'cloudflare:test';
 import { env } from 'cloudflare:workers';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { Journal } from '../../durable-objects/runner/journal.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import worker from '../../workers/index.ts';
+import { kill, ring, runnerStub, serveWeb, spyOn, stateOf } from '../support/runners.ts';
 import { owner } from '../support/workerd.ts';
 
-const WAITING_RUNS = Number(env.WAITING_RUNS || 100);
-
-const runnerStub = (name) => env.RUNNER.getByName(name);
-const stateOf = (name) =>
-  runInDurableObject(runnerStub(name), async (_instance, { storage }) => ({
-    alarm: await storage.getAlarm(),
-    keys: [...storage.kv.list()].length,
-  }));
-const ring = (name) => runInDurableObject(runnerStub(name), (instance) => instance.alarm());
 const yamlOf = (trigger, steps) =>
   JSON.stringify({ name: 'test', trigger, steps: steps.map((step, n) => ({ id: `s${n}`, ...step })) });
 const save = (channel, trigger, steps) =>
@@ -23,20 +15,6 @@ const statusesOf = async ({ id }) =>
   Object.fromEntries(
     await env.DB.prepare('SELECT status, count(*) AS n FROM runs WHERE workflow_id = ? GROUP BY status').bind(id).raw(),
   );
-
-function spyOn(object, method, implementation) {
-  const spy = vi.spyOn(object, method).mockImplementation(implementation);
-  onTestFinished(() => spy.mockRestore());
-  return spy;
-}
-
-/** Stands in for the web. All other requests still go to the Worker. */
-function serveWeb(handle) {
-  const toWorker = globalThis.fetch;
-  spyOn(globalThis, 'fetch', (request, init) =>
-    request.url?.startsWith('https://') ? handle(request) : toWorker(request, init),
-  );
-}
 
 describe('a workflow that uses every effect', () => {
   const stepsWith = (agent) => [
@@ -77,9 +55,7 @@ describe('a workflow that uses every effect', () => {
         .toBe(true)
         .then(async () => {
           const id = await runId();
-          await runInDurableObject(runnerStub(id), (_instance, state) => state.abort('reset by the test')).catch(
-            () => {},
-          );
+          await kill(id);
           await ring(id);
         });
       const receipt = await owner.post(channel, 'Go');
@@ -159,7 +135,7 @@ test('a run that is cancelled in the middle of a step begins no other', async ()
 
   const cancelled = owner.call('cancel_run', { run_id });
   await expect
-    .poll(() => runInDurableObject(runnerStub(run_id), (_instance, { storage }) => storage.kv.get('run').ending))
+    .poll(() => runInDurableObject(runnerStub(run_id), (_instance, { storage }) => storage.kv.get('run').cancelled))
     .toBeDefined();
   isOpen = true;
 
@@ -185,24 +161,4 @@ test('the pool runs 32 at once, and the rest wait their turn without an alarm', 
 
   await expect.poll(() => statusesOf(workflow)).toEqual({ succeeded: 50 });
   expect(calls).toBe(50);
-});
-
-test(`${WAITING_RUNS} waiting runs hold no slot and can all be evicted, and each finishes after one decision`, {
-  timeout: 60_000 + WAITING_RUNS * 400,
-}, async () => {
-  const workflow = await save(await owner.channel(), { on: 'manual' }, [
-    { action: 'request_approval', from: 'any', message: 'Go on?' },
-  ]);
-  const ids = [];
-  while (ids.length < WAITING_RUNS)
-    ids.push((await owner.call('trigger_workflow', { workflow_id: workflow.id })).run_id);
-  await expect.poll(() => statusesOf(workflow)).toEqual({ waiting: WAITING_RUNS });
-
-  for (const id of ids) {
-    await expect.poll(async () => (await stateOf(id)).alarm).toBeGreaterThan(Date.now() + 23 * 3_600_000);
-    await evictDurableObject(runnerStub(id));
-  }
-  for (const id of ids) await owner.call('grant_approval', { approval_token: `${id}.s0` });
-
-  await expect.poll(() => statusesOf(workflow)).toEqual({ succeeded: WAITING_RUNS });
 });

@@ -1,7 +1,7 @@
 import type { Ports } from '../../operations/ports.ts';
 import { ruleOnChain } from '../../platform/chains.ts';
 import { readUsage } from '../../platform/d1/usage.ts';
-import type { Call } from '../request-context.ts';
+import type { Call } from '../../platform/ports/call.ts';
 
 export function budgetPorts({ env, objects, caller: { identity } }: Call): Ports['budgets'] {
   return {

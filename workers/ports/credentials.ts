@@ -2,10 +2,10 @@ import type { Ports } from '../../operations/ports.ts';
 import { findIdentities } from '../../platform/d1/identities.ts';
 import { commitRevocation } from '../../platform/d1/revocations.ts';
 import { findToken, issueToken, listTokens, mintIdentity } from '../../platform/d1/tokens.ts';
+import type { Call } from '../../platform/ports/call.ts';
 import { settingsOf } from '../../platform/settings.ts';
 import { refuse } from '../../protocol/refusal.ts';
 import { carryOut } from '../effects.ts';
-import type { Call } from '../request-context.ts';
 
 const OWNER_STAYS = refuse(
   'forbidden',

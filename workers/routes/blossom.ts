@@ -2,6 +2,7 @@ import { type Context, Hono } from 'hono';
 import { parse as parseRange } from 'range-parser';
 import { fileNameField } from '../../operations/files.ts';
 import { checkRoom } from '../../platform/file-store.ts';
+import { filePorts, openFile } from '../../platform/ports/files.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { tagValues } from '../../protocol/event.ts';
@@ -9,8 +10,7 @@ import { checkScope, type Scope } from '../../protocol/identity.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { isRefusal, type Outcome, parseWith, type Refusal, refuse, unknownFile } from '../../protocol/refusal.ts';
 import type { FileView } from '../../protocol/views.ts';
-import { filePorts, openFile } from '../ports/files.ts';
-import { type AppEnv, authenticated, type Call } from '../request-context.ts';
+import { type AppEnv, authenticated, type HttpCall } from '../request-context.ts';
 
 // Only what a browser shows without running anything keeps its type. SVG, HTML, XML and PDF can all hold scripts.
 const INERT = /^(image\/(png|jpeg|gif|webp|avif)|video\/(mp4|webm|ogg)|audio\/(mpeg|mp4|ogg|wav|webm|flac))$/;
@@ -20,7 +20,7 @@ const UNSATISFIABLE = 2;
 const UPLOAD_PATHS = ['/upload', '/media/upload'];
 
 /** The files to which the request's event is limited. Empty if it is not. */
-function signedHashes({ proof }: Call): string[] {
+function signedHashes({ proof }: HttpCall): string[] {
   return proof ? tagValues(proof, proof.kind === Kind.blossomAuth ? 'x' : 'payload') : [];
 }
 
@@ -40,7 +40,7 @@ function namedHash({ req, var: { call } }: Context<AppEnv>, scope: Scope): Outco
   );
 }
 
-function checkUpload({ env, caller }: Call, length: string | undefined): Refusal | undefined {
+function checkUpload({ env, caller }: HttpCall, length: string | undefined): Refusal | undefined {
   const refusal = checkScope(caller.identity, 'files:write');
   if (refusal) return refusal;
   if (/^\d+$/.test(length ?? '')) return checkRoom(env, Number(length));

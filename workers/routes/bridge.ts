@@ -1,6 +1,7 @@
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
 import { findIdentities } from '../../platform/d1/identities.ts';
+import { publishSigned } from '../../platform/ports/writes.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { settingsOf } from '../../platform/settings.ts';
@@ -13,9 +14,8 @@ import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isRefusal, nostrPrefix, type Outcome, parseJson, parseWith } from '../../protocol/refusal.ts';
 import { type FeedType, feedTypeSchema } from '../../protocol/views.ts';
-import { peoplePorts } from '../ports/people.ts';
-import { publishSigned } from '../ports/writes.ts';
-import { type AppEnv, authenticated, type Call } from '../request-context.ts';
+import { presencePorts } from '../ports/presence.ts';
+import { type AppEnv, authenticated, type HttpCall } from '../request-context.ts';
 
 // The HTTP bridge of Buzz's tools: Nostr's EVENT, REQ and COUNT as three POSTs.
 
@@ -25,7 +25,7 @@ const requestSchema = z
   )
   .max(LIMITS.filtersPerRequest);
 
-async function narrowToFeed({ objects, caller }: Call, filter: Filter, types: FeedType[]): Promise<void> {
+async function narrowToFeed({ objects, caller }: HttpCall, filter: Filter, types: FeedType[]): Promise<void> {
   const request = { types, since: filter.since, limit: Math.min(filter.limit, LIMITS.pageItems) };
   const feed = await objects.index((index) => index.feed(caller.identity.pubkey, request));
   filter.ids = new Set(Object.values(feed).flatMap(({ items }) => items.map(({ event_id }) => event_id)));
@@ -33,7 +33,7 @@ async function narrowToFeed({ objects, caller }: Call, filter: Filter, types: Fe
   filter.tags = filter.tags.filter(([name]) => name !== 'p');
 }
 
-async function readFilters(call: Call, body: unknown): Promise<Outcome<Filter[]>> {
+async function readFilters(call: HttpCall, body: unknown): Promise<Outcome<Filter[]>> {
   const { identity } = call.caller;
   const request =
     checkScope(identity, 'messages:read') ??
@@ -51,18 +51,18 @@ async function readFilters(call: Call, body: unknown): Promise<Outcome<Filter[]>
 }
 
 /** Presence is not stored, so the relay states it in events of its own. */
-async function presenceLines(call: Call, filters: Filter[]): Promise<string[]> {
+async function presenceLines(call: HttpCall, filters: Filter[]): Promise<string[]> {
   const asked = filters.filter(({ kinds }) => kinds?.has(Kind.presence) || kinds?.has(Kind.presenceSnapshot));
   const pubkeys = asked.flatMap(({ authors = [] }) => [...authors]).slice(0, LIMITS.identitiesPerLookup);
   if (pubkeys.length === 0 || checkScope(call.caller.identity, 'users:read')) return [];
-  const statuses = await peoplePorts(call).presence([...(await findIdentities(call.env, pubkeys)).values()]);
+  const statuses = await presencePorts(call).of([...(await findIdentities(call.env, pubkeys)).values()]);
   const { relayKey } = settingsOf(call.env);
   return Array.from(statuses, ([pubkey, content]) =>
     JSON.stringify(sign({ kind: Kind.presence, tags: [['p', pubkey]], content }, relayKey)),
   );
 }
 
-async function query(call: Call, body: unknown): Promise<Outcome<string>> {
+async function query(call: HttpCall, body: unknown): Promise<Outcome<string>> {
   const reader = call.caller.identity.pubkey;
   const filters = await readFilters(call, body);
   if (isRefusal(filters)) return filters;
@@ -72,7 +72,7 @@ async function query(call: Call, body: unknown): Promise<Outcome<string>> {
   return `[${[...(await presenceLines(call, filters)), ...(stored.lines ? stored.lines.split('\n') : [])]}]`;
 }
 
-async function count(call: Call, body: unknown): Promise<Outcome<string>> {
+async function count(call: HttpCall, body: unknown): Promise<Outcome<string>> {
   const filters = await readFilters(call, body);
   const counted = isRefusal(filters)
     ? filters
@@ -80,14 +80,14 @@ async function count(call: Call, body: unknown): Promise<Outcome<string>> {
   return isRefusal(counted) ? counted : JSON.stringify(counted);
 }
 
-async function publish(call: Call, body: unknown): Promise<Outcome<string>> {
+async function publish(call: HttpCall, body: unknown): Promise<Outcome<string>> {
   const receipt = await publishSigned(call, body);
   return isRefusal(receipt)
     ? receipt
     : JSON.stringify({ event_id: receipt.event_id, accepted: true, message: acceptance(receipt) });
 }
 
-const bridged = (handle: (call: Call, body: unknown) => Promise<Outcome<string>>) => async (c: Context<AppEnv>) => {
+const bridged = (handle: (call: HttpCall, body: unknown) => Promise<Outcome<string>>) => async (c: Context<AppEnv>) => {
   const body = parseJson(await c.req.text(), 'request body');
   const json = isRefusal(body) ? body : await handle(c.var.call, body.value);
   if (isRefusal(json)) return refusalResponse({ ...json, message: `${nostrPrefix(json)}: ${json.message}` });

@@ -1,6 +1,7 @@
 import { type Context, Hono } from 'hono';
 import { fieldsOf } from '../../core/workflows/scope.ts';
 import { findAnyWorkflow } from '../../platform/d1/workflows.ts';
+import { directRunners } from '../../platform/direct-runners.ts';
 import { Objects } from '../../platform/objects.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
@@ -29,7 +30,7 @@ async function fire(c: Context<AppEnv>): Promise<Outcome<Started>> {
   const id = derivedUuid('webhook', workflow.id, req.header('Idempotency-Key') ?? crypto.randomUUID());
   return (
     checkRate(env, workflow.id, 'messages') ??
-    startRun(new Objects(env), { id, workflowId: workflow.id, fields: fieldsOf(body.fields) })
+    startRun(directRunners(env, new Objects(env)), { id, workflowId: workflow.id, fields: fieldsOf(body.fields) })
   );
 }
 

@@ -3,14 +3,14 @@ import { z } from 'zod';
 import { inChannel } from '../../operations/names.ts';
 import { checkStillValid } from '../../platform/authenticate.ts';
 import { upgradeRequest } from '../../platform/objects.ts';
+import { commonPorts } from '../../platform/ports/ports.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
 import { checkHarnessIdentity, HARNESS_PATH } from '../../protocol/harness.ts';
 import { checkScope } from '../../protocol/identity.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import { isRefusal, type Outcome, parseWith, refuse } from '../../protocol/refusal.ts';
-import { portsFor } from '../ports/ports.ts';
-import { type AppEnv, authenticated, type Call } from '../request-context.ts';
+import { type AppEnv, authenticated, type HttpCall } from '../request-context.ts';
 
 const linkQuery = z.strictObject({
   after: z
@@ -23,17 +23,17 @@ export function wantsSocket({ req }: Context): boolean {
   return req.header('Upgrade')?.toLowerCase() === 'websocket';
 }
 
-async function openHarnessSocket({ caller: { identity }, objects }: Call): Promise<Outcome<Response>> {
+async function openHarnessSocket({ caller: { identity }, objects }: HttpCall): Promise<Outcome<Response>> {
   const request = (): Request => upgradeRequest({ name: identity.name, owner: identity.owner ?? '' });
   return checkHarnessIdentity(identity) ?? objects.agent(identity.pubkey, (agent) => agent.fetch(request()));
 }
 
-async function openLink(call: Call, { req }: Context<AppEnv>): Promise<Outcome<Response>> {
+async function openLink(call: HttpCall, { req }: Context<AppEnv>): Promise<Outcome<Response>> {
   const { objects, caller } = call;
   const reader = caller.identity.pubkey;
   const query = checkScope(caller.identity, 'messages:read') ?? parseWith(linkQuery, req.query(), 'query');
   if (isRefusal(query)) return query;
-  return inChannel(portsFor(call), req.param('channel_id') ?? '', async (channelId) => {
+  return inChannel(commonPorts(call), req.param('channel_id') ?? '', async (channelId) => {
     const visible = await objects.channel(channelId, (channel) => channel.describe(reader));
     if (isRefusal(visible)) return visible;
     // First, so that a revocation knows where to look.
@@ -42,7 +42,7 @@ async function openLink(call: Call, { req }: Context<AppEnv>): Promise<Outcome<R
   });
 }
 
-function socketRoute(open: (call: Call, c: Context<AppEnv>) => Promise<Outcome<Response>>) {
+function socketRoute(open: (call: HttpCall, c: Context<AppEnv>) => Promise<Outcome<Response>>) {
   return async (c: Context<AppEnv>): Promise<Response> => {
     if (!wantsSocket(c))
       return refusalResponse(refuse('invalid_input', 'this route is a WebSocket', 'Connect with one'));

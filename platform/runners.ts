@@ -1,0 +1,36 @@
+import { sha256Hex } from '../protocol/keys.ts';
+import { addEffect, type PendingEffect } from './d1/effects.ts';
+import { queueEffects } from './effects.ts';
+import type { Env } from './env.ts';
+import type { RunnerApi, RunnerCall } from './object-apis.ts';
+
+export type ReplyTo<Method extends keyof RunnerApi> = Awaited<ReturnType<RunnerApi[Method]>>;
+
+/** The way to the runners. The Worker calls them, but a `Runner` may not call another, and goes through the Queue. */
+export interface Runners {
+  /** Gives no reply if the call has only been queued. */
+  call<Method extends keyof RunnerApi>(
+    runner: string,
+    method: Method,
+    ...args: Parameters<RunnerApi[Method]>
+  ): Promise<ReplyTo<Method> | undefined>;
+  /** Carries out the effects of a change to a workflow. */
+  announce(pending: PendingEffect[]): Promise<void>;
+}
+
+export const pendingCall = (call: RunnerCall): PendingEffect => ({
+  id: `runner:${sha256Hex(JSON.stringify(call))}`,
+  effect: { type: 'runner', call },
+});
+
+export function queuedRunners(env: Env): Runners {
+  return {
+    async call(runner, method, ...args) {
+      const pending = pendingCall({ runner, method, args });
+      await addEffect(env, pending);
+      await queueEffects(env, [pending]);
+      return undefined;
+    },
+    announce: (pending) => queueEffects(env, pending),
+  };
+}
