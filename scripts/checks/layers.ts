@@ -45,7 +45,7 @@ const objectOf = (path: string): string | undefined =>
 function importFaults(path: string, text: string): string[] {
   const folder = folderOf(path);
   return importsOf(path, text).flatMap(({ target }) => {
-    const isAllowed = folderOf(target) === folder || IMPORTS[folder]?.includes(folderOf(target));
+    const isAllowed = [folder, 'node_modules', ...(IMPORTS[folder] ?? [])].includes(folderOf(target));
     const reachesIntoObject = folder === 'durable-objects' && objectOf(target) && objectOf(target) !== objectOf(path);
     return isAllowed && !reachesIntoObject ? [] : `${path} may not import ${target}`;
   });
