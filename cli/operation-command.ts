@@ -1,14 +1,16 @@
 import { type Command, Option } from 'commander';
 import { nsecEncode } from 'nostr-tools/nip19';
 import type { SproutClient } from '../client/client.ts';
+import { API_KEY_VARIABLE } from '../harness/agent-settings.ts';
 import { type FieldSchema, fromText, inputSchemaOf } from '../operations/json-schema.ts';
 import { commandOf, type Operation } from '../operations/operation.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform } from './action.ts';
 import { render } from './render.ts';
 
-// A secret on a command line shows in process lists and shell history, so this field comes from the environment.
+// A secret on a command line shows in process lists and shell history, so these fields come from the environment.
 const KEY_FIELD = 'private_key';
+const API_KEY_FIELD = 'api_key';
 
 const kebab = (name: string): string => name.replaceAll('_', '-');
 
@@ -38,6 +40,9 @@ function gatherInput(
     const value = flag ?? argument;
     if (value !== undefined) input[name] = typeof value === 'string' ? fromText(field, value) : value;
   }
+  if (input[API_KEY_FIELD]) input[API_KEY_FIELD] = process.env[API_KEY_VARIABLE];
+  if (API_KEY_FIELD in input && !input[API_KEY_FIELD])
+    return refuse('invalid_input', `${API_KEY_VARIABLE} is not set`, 'Put the key in it');
   if (KEY_FIELD in properties && 'key' in relay.credential) input[KEY_FIELD] = nsecEncode(relay.credential.key.secret);
   return input;
 }
@@ -58,8 +63,13 @@ export function addOperation(program: Command, operation: Operation, heading: st
     .helpGroup(`${heading}:`);
   for (const name of operation.positional ?? []) command.argument(`[${kebab(name)}]`, describe(properties[name] ?? {}));
   for (const [name, field] of Object.entries(properties)) {
-    const option = new Option(`--${kebab(name)}${field.type === 'boolean' ? '' : ' <value>'}`, describe(field));
+    const option =
+      name === API_KEY_FIELD
+        ? new Option('--api-key', `take it from ${API_KEY_VARIABLE}`)
+        : new Option(`--${kebab(name)}${field.type === 'boolean' ? '' : ' <value>'}`, describe(field));
     if (name !== KEY_FIELD) command.addOption(option.hideHelp(operation.positional?.includes(name) ?? false));
+    // Only where leaving it out means something else.
+    if (field.type === 'boolean' && field.default !== false) command.option(`--no-${kebab(name)}`);
   }
   command.action(() =>
     perform(command, async (client) => {

@@ -135,6 +135,7 @@ const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } 
     ].join('\n\n'),
   get_trigger: ({ firings, next_cursor: _cursor, ...trigger }) =>
     `${fieldTable(trigger)}\n\n${listing(firings, ['created_at', 'status', 'run_id', 'error_message'], 'firings')}`,
+  read_agent_memory: ({ content }) => content,
   list_tasks: ({ tasks }) => taskTree(tasks),
   get_usage: ({ since, agents, roots }) =>
     [

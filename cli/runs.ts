@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { SproutClient } from '../client/client.ts';
-import { pause, untilDecided } from '../client/patience.ts';
 import { findOperation, type InputOf } from '../operations/catalogue.ts';
 import { LIMITS } from '../protocol/limits.ts';
+import { pause, untilDecided } from '../protocol/patience.ts';
 import { isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
 import type { RunView } from '../protocol/views.ts';
 import { perform, type Result, wantsJson } from './action.ts';

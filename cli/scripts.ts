@@ -1,8 +1,8 @@
 import { basename } from 'node:path';
 import type { Command } from 'commander';
 import type { SproutClient } from '../client/client.ts';
-import { pause, untilDecided } from '../client/patience.ts';
 import { backoffMs } from '../protocol/backoff.ts';
+import { pause, untilDecided } from '../protocol/patience.ts';
 import { isRefusal, type Outcome, parseJson } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
 import { printable } from './render.ts';
@@ -22,9 +22,7 @@ async function awaitEnd(client: SproutClient, firstId: string): Promise<Outcome<
   let [run_id, said] = [firstId, ''];
   for (let polls = 1; ; await pause(backoffMs(polls++, 20, 1000))) {
     const run = await untilDecided(() => client.call('get_run', { run_id, limit: 1 }), forever);
-    // A successor is recorded a moment after it is named.
-    if (isRefusal(run) && (run.refused !== 'not_found' || run_id === firstId)) return run;
-    if (isRefusal(run)) continue;
+    if (isRefusal(run)) return run;
     const { transcript: _transcript, next_cursor: _cursor, ...json } = run;
     if (run.continued_as) run_id = run.continued_as;
     else if (run.completed_at !== null)
@@ -59,7 +57,7 @@ export function addScriptCommands(program: Command): void {
     ?.description('Run and signal durable scripts.')
     .command('run <file>')
     .description('Run a JavaScript module on the relay, as you.')
-    .option('--channel <name>', 'where its briefs go')
+    .requiredOption('--channel <name>', 'where its briefs go')
     .option('--input <json>', 'a JSON object', '{}')
     .option('--title <text>', "default: the file's name")
     .option('--time-budget <seconds>', 'after which it pauses for a person')

@@ -4,6 +4,7 @@ import { OPERATION_GROUPS } from '../operations/catalogue.ts';
 import { isOfferedAs } from '../operations/operation.ts';
 import { REFUSAL_TABLE } from '../protocol/refusal.ts';
 import { SOFTWARE } from '../protocol/software.ts';
+import { addAgentCommands } from './agents.ts';
 import { addFileCommands } from './files.ts';
 import { addJoin } from './join.ts';
 import { addMcp } from './mcp.ts';
@@ -26,6 +27,7 @@ for (const add of [addMention, addRuns, addTail, addMcp, addFileCommands, addJoi
 for (const [heading, operations] of OPERATION_GROUPS) {
   for (const operation of operations) if (isOfferedAs(operation, 'command')) addOperation(program, operation, heading);
 }
+addAgentCommands(program);
 addWorkflowCommands(program);
 addScriptCommands(program);
 

@@ -3,8 +3,8 @@ import { type Operation, parseInput } from '../operations/operation.ts';
 import type { Ports, SigningPorts } from '../operations/ports.ts';
 import { checkSize, sign } from '../protocol/event.ts';
 import type { KeyPair } from '../protocol/keys.ts';
+import { patiently } from '../protocol/patience.ts';
 import { isRefusal, type Outcome } from '../protocol/refusal.ts';
-import { patiently } from './patience.ts';
 import type { Relay } from './relay.ts';
 import { type CallOptions, callRest } from './rest.ts';
 

@@ -1,7 +1,7 @@
 import { checkFileSize } from '../protocol/attachments.ts';
+import { type Patience, patiently } from '../protocol/patience.ts';
 import { isRefusal, type Outcome } from '../protocol/refusal.ts';
 import type { FileView } from '../protocol/views.ts';
-import { type Patience, patiently } from './patience.ts';
 import { authorization, type Relay, refusalOf, unreachable } from './relay.ts';
 
 // Files of any allowed size, streamed by Blossom's routes. The catalogue's operations carry only small ones.

@@ -1,8 +1,8 @@
 import { bareListOf, type Operation } from '../operations/operation.ts';
 import { formatRunBinding, RUN_HEADER, type RunBinding } from '../protocol/harness.ts';
 import { exceedsBytes, LIMITS } from '../protocol/limits.ts';
+import type { Patience } from '../protocol/patience.ts';
 import { type Outcome, oversizedRequest } from '../protocol/refusal.ts';
-import type { Patience } from './patience.ts';
 import { authorization, type Relay, refusalOf, unreachable } from './relay.ts';
 
 export interface CallOptions extends Patience {

@@ -1,8 +1,8 @@
 import { text } from 'node:stream/consumers';
 import { WebSocket } from 'ws';
 import { CloseCode } from '../protocol/link.ts';
+import { delayAfter, pause } from '../protocol/patience.ts';
 import { isPassing, type Refusal, refuse } from '../protocol/refusal.ts';
-import { delayAfter, pause } from './patience.ts';
 import { authorization, type Relay, refusalFromResponse, unreachable } from './relay.ts';
 
 const PING_MS = 20_000;

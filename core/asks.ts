@@ -1,8 +1,9 @@
 import type { AgentLine, Ending } from '../protocol/agent-lines.ts';
+import type { ChildTerms } from '../protocol/harness.ts';
 import type { Gate, Identity } from '../protocol/identity.ts';
 import { derivedUuid } from '../protocol/keys.ts';
 import type { Cause, RunStatus } from '../protocol/views.ts';
-import type { Mail, Returned } from './mail.ts';
+import type { Mail, Origin, Returned } from './mail.ts';
 
 export interface Place {
   channelId: string;
@@ -26,7 +27,8 @@ export interface Ask extends Place {
   cause: Cause;
   mail?: Mail;
   returned?: Returned;
-  awaitedBy?: Awaiting;
+  /** The run that has asked: by a step, or as an agent that gets the ending back if it waits. */
+  awaitedBy?: (Awaiting | { runId: string; returnsTo?: Origin }) & ChildTerms & { isChild?: boolean };
 }
 
 /** The step of a workflow or a script that waits for something. */
@@ -35,8 +37,6 @@ export interface Awaiting {
   /** A script's successors share its `Runner`, so this is not always the run's id. */
   runner: string;
   stepId: string;
-  /** For the run that it waits for. */
-  title?: string;
 }
 
 /** What the owner's gate says of an ask: why it is refused, or else the narrowest gate that admits it. */
@@ -63,9 +63,9 @@ export function askId(eventId: string, agent: string): string {
   return derivedUuid('ask', eventId, agent);
 }
 
-/** An ask ends once, so trying it again is another ask of the same message. */
+/** An ask ends once, so trying it again is another ask of the same message. Its parent has had its ending. */
 export function askedAgain(ask: Ask, now: number): Ask {
-  return { ...ask, id: derivedUuid('retry', ask.id), askedAt: now };
+  return { ...ask, id: derivedUuid('retry', ask.id), askedAt: now, awaitedBy: undefined };
 }
 
 const SENTENCES: Record<Ending['outcome'], string> = {

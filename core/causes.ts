@@ -37,8 +37,8 @@ export function checkChild({ depth = 0 }: Cause, siblings: number): Refusal | un
     ? undefined
     : refuse(
         'limit_reached',
-        `child limit reached: a run waits for ${LIMITS.childRuns} children, and leaves as many to themselves`,
-        'Give each more to do',
+        `child limit reached: in all, a run has ${LIMITS.childRuns} awaited children and as many others`,
+        'Give each more to do. A script can go on with ctx.continueAsNew',
       );
 }
 

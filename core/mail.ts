@@ -90,6 +90,26 @@ export function responseTo({ ask, ending }: Ended): Ask {
     : returnTo(mail.origin as Origin, { ...mail, kind: 'unanswered' }, { from, itemId: derivedItemId(ask.id), text });
 }
 
+const CHILD_KINDS = {
+  answered: 'child_result',
+  resolved: 'child_result',
+  refused: 'child_failed',
+  failed: 'child_failed',
+  cancelled: 'child_failed',
+};
+
+export const isOfChild = ({ mail, returned }: Ask): boolean => Boolean(returned && mail?.kind.startsWith('child_'));
+
+/** What an agent is told of the end of a child that it has waited for. */
+export function newsOfChild(origin: Origin, { ask, ending }: Ended): Ask {
+  const { answer_event_id: answerId, outcome, text } = ending;
+  const mail = { id: ask.id, kind: CHILD_KINDS[outcome], subject: ask.awaitedBy?.title };
+  const content = answerId
+    ? { itemId: answerId, source: { channelId: ask.channelId }, text: UNREADABLE }
+    : { itemId: derivedItemId(ask.id), text };
+  return returnTo(origin, mail, { from: partyOf(ask.agent), ...content });
+}
+
 export const UNREADABLE = '(This message was deleted, or you can no longer read its channel.)';
 
 /** Housekeeping for a peer. It stands nowhere, since nothing can be said in reply. */

@@ -75,8 +75,8 @@ export interface Run {
   turns: number;
   reminders: number;
   /** Its tasks, questions and children that have not come back, each as its askers are told of it. */
-  awaits: { id: string; label: string }[];
-  children?: { id: string; isAwaited: boolean }[];
+  awaits: { id: string; label: string; isChild?: boolean }[];
+  children?: { key: string; isAwaited: boolean }[];
   /** The agents whose answers and results have come into it. */
   answerers: string[];
   /** The start of the final text of the last turn that it outlasted. */

@@ -5,6 +5,7 @@ import { isParked } from './waiting.ts';
 /** What holds up all of an agent's runs. */
 export interface Standing {
   isOnline: boolean;
+  isPausedByOwner?: boolean;
   pause?: { until: number; reason: string | undefined };
 }
 
@@ -19,7 +20,7 @@ export interface Status {
 export const utc = (time: number): string => `${new Date(time).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 
 /** What a run's askers are told. */
-export function statusOf(run: Run, { isOnline, pause }: Standing, ownerName: string): Status {
+export function statusOf(run: Run, { isOnline, isPausedByOwner, pause }: Standing, ownerName: string): Status {
   const { agent, channelId } = lastAsk(run);
   const name = `@${agent.name}`;
   const permission = run.hold?.permission;
@@ -42,7 +43,8 @@ export function statusOf(run: Run, { isOnline, pause }: Standing, ownerName: str
     return { state: 'waiting', text, isListed: true, resumesAt: pause.until };
   }
   if (!isOnline) {
-    return { state: 'queued', text: `${name} is offline. The request is queued until it is back.`, isListed: true };
+    const why = isPausedByOwner ? 'has been paused by its owner' : 'is offline';
+    return { state: 'queued', text: `${name} ${why}. The request is queued until it is back.`, isListed: true };
   }
   if (run.setback) {
     return {

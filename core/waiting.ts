@@ -1,5 +1,5 @@
 import type { Ask } from './asks.ts';
-import { isAnswer, isAwaited, isTask } from './mail.ts';
+import { isAnswer, isAwaited, isOfChild, isTask } from './mail.ts';
 import { firstAsk, type Item, isTaken, type Run } from './runs.ts';
 
 // How a run outlasts a turn: it waits for other agents, or still owes the result of its task.
@@ -11,9 +11,13 @@ const isFirst = (run: Run, { ask }: Item): boolean => ask.id === run.id;
 
 const isLaterReturn = (run: Run, item: Item): boolean => Boolean(item.ask.returned) && !isFirst(run, item);
 
-/** It holds no slot, and holds up nothing. */
-export const isParked = ({ hold, awaits, items }: Run): boolean =>
-  !hold && awaits.length > 0 && items.every(({ isHeard }) => isHeard);
+/** It holds no slot, and holds up nothing. Its children's results wake it together. */
+export function isParked({ hold, awaits, items }: Run): boolean {
+  const hasChildrenLeft = awaits.some(({ isChild }) => isChild);
+  return (
+    !hold && awaits.length > 0 && items.every(({ isHeard, ask }) => isHeard || (hasChildrenLeft && isOfChild(ask)))
+  );
+}
 
 const isUrgent = ({ mail }: Ask): boolean => mail?.priority === 'urgent';
 

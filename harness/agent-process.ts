@@ -34,10 +34,13 @@ export class AgentProcess {
   name = '';
   capabilities: acp.AgentCapabilities = {};
   quirks: Quirks = {};
+  isBuiltIn = false;
   /** How a message gets into a running turn, if it can. */
   steering: 'extension' | 'prompt' | undefined;
   /** Of the sessions that are in a turn. */
   readonly listeners = new Map<string, SessionListener>();
+  /** A title can come after its turn. */
+  readonly titleListeners = new Map<string, (title: string) => void>();
   readonly exited: Promise<unknown>;
   readonly #connection: acp.ClientConnection;
   readonly #tree: Tree;
@@ -51,6 +54,8 @@ export class AgentProcess {
       .client({ name: SOFTWARE.name })
       .onNotification('session/update', ({ params: { sessionId, update } }) => {
         if (update.sessionUpdate === 'notice') log.warn(`the agent notes: ${JSON.stringify(update.title)}`);
+        if (update.sessionUpdate === 'session_info_update' && update.title)
+          this.titleListeners.get(sessionId)?.(update.title);
         this.listeners.get(sessionId)?.onUpdate(update);
       })
       .onRequest('session/request_permission', async ({ params }) => {
@@ -97,6 +102,7 @@ export class AgentProcess {
       if (protocolVersion !== acp.PROTOCOL_VERSION) throw new Error(`it speaks ACP version ${protocolVersion}, not 1`);
       this.name = agentInfo?.name ?? 'unnamed';
       this.capabilities = agentCapabilities ?? {};
+      this.isBuiltIn = _meta?.sprout !== undefined;
       this.quirks = quirksOf(this.name);
       const hasExtension = (_meta?.steering as { supported?: boolean } | undefined)?.supported;
       this.steering = hasExtension ? 'extension' : this.quirks.absorbsPrompts && 'prompt';

@@ -5,12 +5,12 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { pathToFileURL } from 'node:url';
 import type { ContentBlock, PromptCapabilities } from '@agentclientprotocol/sdk';
+import { labelOf, quote } from '../agent/turns/prompt.ts';
 import { downloadFile } from '../client/files.ts';
-import { untilDecided } from '../client/patience.ts';
 import type { Relay } from '../client/relay.ts';
 import { type Attachment, isViewableImage } from '../protocol/attachments.ts';
+import { untilDecided } from '../protocol/patience.ts';
 import { isRefusal } from '../protocol/refusal.ts';
-import { quote } from './prompt.ts';
 
 // Its base64 then stays within the 5 MB that the strictest provider takes.
 const IMAGE_BYTES = 3.75 * 1024 * 1024;
@@ -40,7 +40,7 @@ async function blocksOfOne(
   file: Attachment,
   room: number,
 ): Promise<ContentBlock[]> {
-  const label = `Attachment ${JSON.stringify(file.name ?? 'file')} (sha256 ${JSON.stringify(file.sha256)})`;
+  const label = labelOf(file);
   const response = await untilDecided(() => downloadFile(relay, file.sha256, { signal }), signal);
   if (isRefusal(response)) return [{ type: 'text', text: `${label} could not be fetched: ${response.message}.` }];
   const path = join(folder, 'work', 'attachments', fileName(file));
@@ -66,7 +66,7 @@ async function blocksOfOne(
 /** Saves the files, and gives images as images, short texts whole, and the rest as links. */
 export async function blocksOf(shelf: Shelf, files: Attachment[]): Promise<ContentBlock[]> {
   const blocks: ContentBlock[] = [];
-  for (const file of new Map(files.map((each) => [each.sha256, each])).values()) {
+  for (const file of files) {
     blocks.push(...(await blocksOfOne(shelf, file, PROMPT_BYTES - JSON.stringify(blocks).length)));
   }
   return blocks;

@@ -13,8 +13,10 @@ import {
   readRelaySettings,
 } from '../client/settings.ts';
 import { isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
+import { readAgentSettings } from './agent-settings.ts';
 import { parseMcpConfig } from './mcp-config.ts';
 import { PRESETS } from './presets.ts';
+import { programPath } from './reaper.ts';
 import { flagOf, type Settings, settingsSchema, variableOf } from './settings.ts';
 
 export interface AgentLaunch {
@@ -47,8 +49,12 @@ function withoutCredentials(env: Environment): Environment {
 function launchOf({ agent, agentCommand, agentArgs }: Settings, env: Environment): Outcome<AgentLaunch> {
   const preset = agent && PRESETS[agent];
   const command = agentCommand ?? preset?.command;
-  if (!command)
-    return badSetting(`${named('agentCommand')} is not set`, 'Set it to a program that speaks ACP, or use --agent');
+  if (!command) {
+    const refusal = readAgentSettings(env);
+    const hint = 'To run another agent than the built-in one, use --agent or SPROUT_ACP_AGENT_COMMAND';
+    if (isRefusal(refusal)) return { ...refusal, hint: `${refusal.hint}. ${hint}` };
+    return { command: process.execPath, args: [programPath('sprout-agent')], env: withoutCredentials(env), hint };
+  }
   return {
     command: command.includes(sep) ? resolve(command) : command,
     args: agentArgs?.split(',').map((argument) => argument.trim()) ?? preset?.args ?? [],

@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { SEEN_KEPT } from '../agent/turns/prompt.ts';
 import type { SproutClient } from '../client/client.ts';
 import type { CallOperation } from '../mcp/tools.ts';
 import { LEASE_LOST, type Offer } from '../protocol/harness.ts';
@@ -12,7 +13,6 @@ import { closeSession, openSession } from './session.ts';
 import { readSession, type SavedSession, writeSession } from './session-file.ts';
 import type { ToolAccess, ToolServer } from './tool-server.ts';
 
-const SEEN_KEPT = 4 * LIMITS.promptMessages;
 // A session that keeps failing may itself be the cause, such as one that has outgrown its model.
 const FAULTS_PER_SESSION = 2;
 
@@ -55,6 +55,14 @@ export class Conversation {
     return this.#surroundings.config.cwd ?? join(this.folder, 'work');
   }
 
+  get title(): string | undefined {
+    return this.#saved?.title;
+  }
+
+  entitle(title: string): void {
+    if (this.#saved) this.#save({ ...this.#saved, title: title.slice(0, LIMITS.subjectLength).toWellFormed() });
+  }
+
   hasSeen(eventId: string): boolean {
     return this.#saved?.seen.includes(eventId) ?? false;
   }
@@ -71,7 +79,10 @@ export class Conversation {
     mkdirSync(config.cwd ? this.folder : cwd, { recursive: true });
     const { sessionCapabilities, mcpCapabilities } = agent.capabilities;
     const call: CallOperation = async (operation, input) => this.callTool?.(operation, input) ?? LEASE_LOST;
-    const access = tools.grant({ caller: self, instructions, call }, mcpCapabilities?.http ? 'http' : 'stdio');
+    const access = tools.grant(
+      { caller: self, instructions, call, isBuiltIn: agent.isBuiltIn },
+      mcpCapabilities?.http ? 'http' : 'stdio',
+    );
     const systemPrompt = { mode: 'append' as const, content: [{ type: 'text' as const, text: instructions }] };
     const request = {
       cwd,

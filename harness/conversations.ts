@@ -1,5 +1,5 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { pause } from '../client/patience.ts';
+import { pause } from '../protocol/patience.ts';
 import type { Nursery } from './agent-process.ts';
 import { Conversation, type Surroundings } from './conversation.ts';
 import { Keeper } from './keeper.ts';

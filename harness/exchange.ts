@@ -12,9 +12,13 @@ const usageSchema = z.object({
   cachedWriteTokens: count,
 });
 
+const answerSchema = z.object({ sprout: z.object({ answer: z.string() }) });
+
 /** One turn of one ACP session: its prompt, and whatever is steered into it. */
 export class Exchange {
   usage: Usage | undefined;
+  /** The built-in agent says which of its texts is its answer. */
+  answer: string | undefined;
   readonly #agent: AgentProcess;
   readonly #sessionId: string;
   readonly #prompts: Promise<PromptResponse>[] = [];
@@ -26,15 +30,20 @@ export class Exchange {
     this.#sessionId = sessionId;
   }
 
-  async run(prompt: ContentBlock[], listener: SessionListener): Promise<StopReason> {
+  async run(
+    prompt: ContentBlock[],
+    meta: Record<string, unknown> | undefined,
+    listener: SessionListener,
+  ): Promise<StopReason> {
     this.#agent.listeners.set(this.#sessionId, listener);
     try {
-      this.#send(prompt);
+      this.#send(prompt, meta);
       let stopReason: StopReason = 'end_turn';
       // The list grows while it is read, if the agent is steered by prompts.
       for (const response of this.#prompts) {
         const answer: PromptResponse & { usage?: unknown } = await response;
         this.#count(answer.usage);
+        this.answer = answerSchema.safeParse(answer._meta).data?.sprout.answer;
         if (stopReason === 'end_turn') stopReason = answer.stopReason;
       }
       return stopReason;
@@ -67,8 +76,8 @@ export class Exchange {
     this.#isOver = true;
   }
 
-  #send(prompt: ContentBlock[]): void {
-    const response = this.#agent.rpc.request('session/prompt', { sessionId: this.#sessionId, prompt });
+  #send(prompt: ContentBlock[], _meta?: Record<string, unknown>): void {
+    const response = this.#agent.rpc.request('session/prompt', { sessionId: this.#sessionId, prompt, _meta });
     // A later one may fail while an earlier one is being waited for.
     response.catch(() => {});
     this.#prompts.push(response);

@@ -1,4 +1,4 @@
-import type { TurnReport } from '../protocol/harness.ts';
+import { type TurnReport, turnReportSchema } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
 
 const REASON_LENGTH = 300;
@@ -23,7 +23,10 @@ const UNIT_SECONDS: Record<string, number> = { d: 86_400, h: 3600, m: 60, s: 1, 
 interface AgentError {
   code?: number;
   message?: string;
-  data?: { message?: unknown; details?: unknown; resetsAt?: unknown; retryAfter?: unknown } | string | null;
+  data?:
+    | { message?: unknown; details?: unknown; resetsAt?: unknown; retryAfter?: unknown; sprout?: unknown }
+    | string
+    | null;
 }
 
 /** Reads "try again in 2 hours 5 minutes". */
@@ -53,6 +56,9 @@ export function reportOf(thrown: unknown, now: number = Date.now()): TurnReport 
     .replace(LOCAL_PATH, '…')
     .replace(SECRET, '…')
     .slice(0, REASON_LENGTH);
+  // The built-in agent says what its provider's error means.
+  const { data: own } = turnReportSchema.safeParse(typeof error.data === 'object' && error.data?.sprout);
+  if (own) return own;
   const isQuota = error.code === QUOTA_CODE || (QUOTA.test(text) && !/rate.?limit/i.test(text));
   if (isQuota) return { result: 'paused', reason, seconds: secondsUntilReset(error, reason, now) };
   return { result: PERMANENT_CODES.includes(error.code ?? 0) || PERMANENT.test(text) ? 'failed' : 'faulted', reason };

@@ -1,10 +1,11 @@
 import { mkdirSync, openSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { harnessInstructions } from '../agent/turns/prompt.ts';
 import { SproutClient } from '../client/client.ts';
-import { untilDecided } from '../client/patience.ts';
 import { badSetting } from '../client/settings.ts';
 import { checkHarnessIdentity } from '../protocol/harness.ts';
 import type { Identity } from '../protocol/identity.ts';
+import { untilDecided } from '../protocol/patience.ts';
 import { isPassing, isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
 import type { AgentProcess } from './agent-process.ts';
 import { type HarnessConfig, named } from './config.ts';
@@ -12,7 +13,6 @@ import { Conversations } from './conversations.ts';
 import { Keeper } from './keeper.ts';
 import { LeaseHolder } from './lease-holder.ts';
 import { log } from './log.ts';
-import { harnessInstructions } from './prompt.ts';
 import { Reaper } from './reaper.ts';
 import { ToolServer } from './tool-server.ts';
 
@@ -116,6 +116,7 @@ async function serve(
     const holder = new LeaseHolder(surroundings, conversations, {
       instance,
       steers: agent.steering !== undefined,
+      builtIn: agent.isBuiltIn,
       refreshPersona,
     });
     return await holder.serve(stop).finally(() => conversations.stop());

@@ -1,5 +1,5 @@
-import { pause } from '../client/patience.ts';
 import { backoffMs } from '../protocol/backoff.ts';
+import { pause } from '../protocol/patience.ts';
 import { AgentProcess, type Nursery } from './agent-process.ts';
 import { log } from './log.ts';
 

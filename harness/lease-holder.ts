@@ -15,6 +15,7 @@ const DETACH_MS = 1000;
 export interface Terms {
   instance: string;
   steers: boolean;
+  builtIn: boolean;
   /** Called whenever the persona that the relay keeps may have changed. */
   refreshPersona(): void;
 }
@@ -73,9 +74,17 @@ export class LeaseHolder {
 
   #greet(send: (frame: HarnessFrame) => void): void {
     const { config, client } = this.#surroundings;
-    const { instance, steers } = this.#terms;
+    const { instance, steers, builtIn } = this.#terms;
     this.#send = send;
-    send({ type: 'ready', instance, holding: this.#holding, slots: config.parallel, steers, gate: config.respondTo });
+    send({
+      type: 'ready',
+      instance,
+      holding: this.#holding,
+      slots: config.parallel,
+      steers,
+      builtIn,
+      gate: config.respondTo,
+    });
     this.#renew();
     if (this.#connections++ > 0) this.#terms.refreshPersona();
     log.info(this.#connections === 1 ? `connected to relay at ${config.relayUrl}` : 'relay reconnected');

@@ -1,7 +1,7 @@
 import type { McpServer } from '@agentclientprotocol/sdk';
 import { z } from 'zod';
+import { TOOL_SERVER_NAME } from '../protocol/hosting.ts';
 import { isRefusal, type Outcome, parseJson, parseWith } from '../protocol/refusal.ts';
-import { TOOL_SERVER_NAME } from './permissions.ts';
 
 const pairs = z
   .record(z.string(), z.string())

@@ -1,10 +1,9 @@
 import type { ToolCallUpdate } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
+import { detailOf, isSproutTool, toolUseOf } from '../agent/turns/tool-use.ts';
 import type { Decision, HarnessFrame, Lease, PermissionFrame } from '../protocol/harness.ts';
 import type { HarnessConfig } from './config.ts';
 import { log } from './log.ts';
-import { isSproutTool } from './permissions.ts';
-import { detailOf, toolUseOf } from './tool-use.ts';
 
 /** Decides one turn's requests for permission: by the settings, or by asking the owner, one request at a time. */
 export class OwnerPermission {

@@ -11,6 +11,7 @@ const savedSchema = z.object({
   seen: z.array(z.string()),
   /** Turns in a row that went wrong. */
   faults: z.int(),
+  title: z.string().optional(),
 });
 
 export type SavedSession = z.infer<typeof savedSchema>;

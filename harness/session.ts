@@ -66,6 +66,7 @@ async function reopen(agent: AgentProcess, request: acp.LoadSessionRequest): Pro
 }
 
 export function closeSession(agent: AgentProcess, sessionId: string): Promise<unknown> | undefined {
+  agent.titleListeners.delete(sessionId);
   if (!agent.isRunning || !agent.capabilities.sessionCapabilities?.close) return undefined;
   return agent.rpc.request('session/close', { sessionId }).catch(() => {});
 }

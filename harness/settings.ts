@@ -28,7 +28,7 @@ export const settingsSchema = z.object({
   agent: oneOf(Object.keys(PRESETS) as (keyof typeof PRESETS)[])
     .optional()
     .describe(`A known agent: ${Object.keys(PRESETS).join(', ')}`),
-  agentCommand: text.describe('The program to start, for any other agent that speaks ACP'),
+  agentCommand: text.describe('The program to start, for any other agent that speaks ACP. Default: the built-in one'),
   agentArgs: text.describe('Its arguments, comma-separated'),
   systemPrompt: text.describe("The agent's persona. Default: the one that the relay keeps"),
   systemPromptFile: path.optional().describe('A file that holds the persona'),

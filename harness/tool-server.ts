@@ -6,7 +6,7 @@ import type { McpServer } from '@agentclientprotocol/sdk';
 import { getRequestListener } from '@hono/node-server';
 import { BRIDGE_VARIABLES } from '../client/settings.ts';
 import { type McpSession, serveMcp } from '../mcp/server.ts';
-import { TOOL_SERVER_NAME } from './permissions.ts';
+import { TOOL_SERVER_NAME } from '../protocol/hosting.ts';
 import { programPath } from './reaper.ts';
 
 export interface ToolAccess {

@@ -1,6 +1,6 @@
 import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import { isSproutTool } from '../agent/turns/tool-use.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { isSproutTool } from './permissions.ts';
 
 /** What an agent has said and done in one turn, as far as it decides how the turn ends. */
 export class TurnRecord {
@@ -44,6 +44,12 @@ export class TurnRecord {
   askedAgain(): void {
     this.#postedSinceText = false;
     this.#postedLast = false;
+  }
+
+  /** For an agent that names its answer. Text from before its last tool call stays that. */
+  answeredWith(answer: string): void {
+    if (this.#text.trim()) this.#text = answer;
+    else this.#earlierText = answer;
   }
 
   postedInThread(): void {

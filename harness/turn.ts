@@ -6,10 +6,15 @@ import type {
   StopReason,
 } from '@agentclientprotocol/sdk';
 import pLimit from 'p-limit';
+import { type Ending, endingOf } from '../agent/turns/hand-in.ts';
+import { type Fields, Posts } from '../agent/turns/posts.ts';
+import { attachmentsIn, promptAfter, steerText } from '../agent/turns/prompt.ts';
+import type { Totals } from '../agent/turns/reporter.ts';
+import type { Transcript } from '../agent/turns/transcript.ts';
 import type { Operation } from '../operations/operation.ts';
 import type { Offer, Request, Steer, TurnReport } from '../protocol/harness.ts';
+import { unlessAborted } from '../protocol/patience.ts';
 import { isRefusal, type Outcome } from '../protocol/refusal.ts';
-import type { Usage } from '../protocol/steps.ts';
 import type { MessageView } from '../protocol/views.ts';
 import type { AgentProcess } from './agent-process.ts';
 import { withArtifactsUploaded } from './artifacts.ts';
@@ -20,27 +25,12 @@ import { BadSetting, reportOf } from './faults.ts';
 import { log } from './log.ts';
 import type { OwnerPermission } from './owner-permission.ts';
 import { answerPermission } from './permissions.ts';
-import { type Fields, Posts } from './posts.ts';
-import { promptFor, requestText } from './prompt.ts';
-import type { Transcript } from './transcript.ts';
 import { TurnRecord } from './turn-record.ts';
 
 const CANCEL_GRACE_MS = 5000;
 
-export interface TurnEnd extends TurnReport {
-  /** Text that is still to be posted as the answer. */
-  answer?: string;
-  usage?: Usage;
-}
-
-function endOf(stopReason: StopReason, answer: string | undefined): TurnEnd {
-  if (stopReason === 'cancelled') return { result: 'cancelled', reason: 'the agent stopped its turn' };
-  if (stopReason === 'refusal') return { result: 'refused', reason: 'its model declined the request' };
-  if (stopReason === 'end_turn') return { result: 'finished', answer };
-  // A turn that was cut short has something to show only if it was in the middle of saying it.
-  if (answer && stopReason === 'max_tokens')
-    return { result: 'finished', answer: `${answer}\n\n(Cut off at the model's length limit.)` };
-  return { result: 'failed', reason: `it reached a limit before it had an answer (${stopReason})` };
+export interface TurnEnd extends Ending {
+  totals: Totals;
 }
 
 /** One attempt at a run, from the offer to the moment that the agent stops. */
@@ -105,9 +95,9 @@ export class Turn {
     const end = await this.#converse(conversation).then(
       (stopReason) => {
         log.info(`turn complete for channel ${channel.id}: ${stopReason}`, facts);
-        return endOf(stopReason, this.#record.unpostedAnswer);
+        return endingOf(stopReason, this.#record.unpostedAnswer);
       },
-      (error: unknown): TurnEnd => {
+      (error: unknown): Ending => {
         const report = this.#agent?.isRunning
           ? reportOf(error)
           : ({ result: 'interrupted', reason: 'its process exited' } as const);
@@ -124,7 +114,8 @@ export class Turn {
     this.permission.withdraw();
     this.#transcript.closeCalls();
     if (this.#stoppedFor) log.info(`turn cancelled for channel ${channel.id}`, facts);
-    return { ...(this.#stoppedFor ?? end), text: this.#record.finalText || undefined, usage: this.#exchange?.usage };
+    const totals = { usage: this.#exchange?.usage, title: conversation.title };
+    return { ...(this.#stoppedFor ?? end), text: this.#record.finalText || undefined, totals };
   }
 
   /** Asks the agent to stop, and ends its process tree if it has not after the grace. */
@@ -157,26 +148,15 @@ export class Turn {
       signal,
     };
     const blocks = async (text: string, requests: Request[]): Promise<ContentBlock[]> => [
-      ...(await blocksOf(
-        shelf,
-        requests.flatMap(({ message }) => message.attachments ?? []),
-      )),
+      ...(await blocksOf(shelf, attachmentsIn(requests))),
       { type: 'text', text },
     ];
-    const unseen = this.#context.filter(({ event_id }) => !conversation.hasSeen(event_id));
-    const requests = this.requests.filter(
-      ({ isHeard, message }) => !isHeard || !conversation.hasSeen(message.event_id),
+    const { text, requests, seen } = promptAfter(this.offer, this.requests, this.#context, (id) =>
+      conversation.hasSeen(id),
     );
-    const text = [conversation.missedInstructions, promptFor(this.offer, requests, unseen)]
-      .filter(Boolean)
-      .join('\n\n');
-    const prompt = await blocks(text, requests);
+    const prompt = await blocks([conversation.missedInstructions, text].filter(Boolean).join('\n\n'), requests);
     signal.throwIfAborted();
-    this.seen.push(
-      ...[...unseen, ...[...requests, ...this.offer.notes].map(({ message }) => message)].map(
-        ({ event_id }) => event_id,
-      ),
-    );
+    this.seen.push(...seen);
     const exchange = new Exchange(agent, sessionId);
     this.#exchange = exchange;
     conversation.callTool = (operation, input) => this.#callTool(operation, input, conversation.cwd);
@@ -188,12 +168,24 @@ export class Turn {
     this.#steerInto.resolve(async (steer) => {
       // A request that is left out stays out, and so do those after it: the relay counts them.
       if (steer.number !== undefined && steer.number !== this.steered + 1) return;
-      await exchange.steer(await blocks(requestText(steer, 'adds, while you work'), [steer]), () => this.#took(steer));
+      await exchange.steer(await blocks(steerText(steer), [steer]), () => this.#took(steer));
     });
-    return exchange.run(prompt, {
+    const { terms } = this.offer;
+    // Another agent's title may be the start of its prompt, which can quote other channels.
+    if (agent.isBuiltIn) agent.titleListeners.set(sessionId, (title) => this.#entitle(conversation, title));
+    const stopReason = await exchange.run(prompt, terms && { sprout: terms }, {
       onUpdate: (update) => this.#onUpdate(update),
       onPermission: (request) => this.#onPermission(request),
     });
+    if (exchange.answer !== undefined) this.#record.answeredWith(exchange.answer);
+    return stopReason;
+  }
+
+  #entitle(conversation: Conversation, title: string): void {
+    conversation.entitle(title);
+    const binding = { lease: this.offer.lease };
+    if (this.#isOver)
+      void this.#surroundings.client.call('record_turn', { steps: [], title: conversation.title }, { binding });
   }
 
   #took(steer: Steer): void {
@@ -233,11 +225,4 @@ export class Turn {
     }
     return output;
   }
-}
-
-function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
-  return new Promise((resolve, reject) => {
-    signal.addEventListener('abort', () => reject(signal.reason));
-    work.then(resolve, reject);
-  });
 }

@@ -1,13 +1,14 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import { pause } from '../client/patience.ts';
+import { handIn } from '../agent/turns/hand-in.ts';
+import { Reporter } from '../agent/turns/reporter.ts';
+import { Transcript } from '../agent/turns/transcript.ts';
 import { type HarnessFrame, type Lease, type Offer, sameLease } from '../protocol/harness.ts';
+import { pause } from '../protocol/patience.ts';
+import { isRefusal } from '../protocol/refusal.ts';
 import type { Conversation, Surroundings } from './conversation.ts';
 import type { Conversations } from './conversations.ts';
-import { handIn } from './hand-in.ts';
 import { log } from './log.ts';
 import { OwnerPermission } from './owner-permission.ts';
-import { Reporter } from './reporter.ts';
-import { Transcript } from './transcript.ts';
 import { Turn } from './turn.ts';
 
 // Both fit in the grace that the relay gives a lease after its socket has closed.
@@ -84,12 +85,15 @@ export class Workload {
   }
 
   async #work({ turn, reporter, lost }: Job, conversation: Conversation): Promise<void> {
-    const end = await this.#slots(() => turn.run(conversation));
-    await reporter.finish(end.usage, lost.signal);
-    const answerId = lost.signal.aborted ? undefined : await handIn(this.#surroundings, turn, end, lost.signal);
+    const { totals, ...end } = await this.#slots(() => turn.run(conversation));
+    await reporter.finish(totals, lost.signal);
+    const { client, self } = this.#surroundings;
+    const answerId = lost.signal.aborted ? undefined : await handIn(client, self.pubkey, turn, end, lost.signal);
+    if (isRefusal(answerId))
+      log.warn(`the relay did not take the end of run ${turn.offer.lease.run_id}: ${answerId.refused}`);
     if (end.result === 'finished') {
       conversation.keeper.noteGoodTurn();
-      conversation.remember([...turn.seen, ...(answerId ? [answerId] : [])]);
+      conversation.remember([...turn.seen, ...(typeof answerId === 'string' ? [answerId] : [])]);
     } else if (['faulted', 'interrupted', 'failed'].includes(end.result)) {
       conversation.noteFault();
     }

@@ -11,6 +11,8 @@ export interface McpSession {
   caller: Identity;
   instructions: string;
   call: CallOperation;
+  /** It serves Sprout's own agent. */
+  isBuiltIn?: boolean;
 }
 
 // The default validator compiles code, which workerd forbids, and building one for each request is slow.
@@ -22,9 +24,9 @@ export function createServer(session: McpSession): Server {
     instructions: session.instructions,
     jsonSchemaValidator,
   });
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: toolsFor(session.caller) }));
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: toolsFor(session.caller, session.isBuiltIn) }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }) =>
-    callTool(params.name, params.arguments, session.call),
+    callTool(params.name, params.arguments, session.call, session.isBuiltIn),
   );
   serveExtras(server, session.call);
   return server;

@@ -1,8 +1,8 @@
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
-import { CATALOGUE } from '../operations/catalogue.ts';
+import { CATALOGUE, findOperation } from '../operations/catalogue.ts';
 import { inputSchemaOf } from '../operations/json-schema.ts';
-import { checkCaller, isOfferedAs, isReadOnly, type Operation } from '../operations/operation.ts';
-import { isViewableImage } from '../protocol/attachments.ts';
+import { checkCaller, isReadOnly, isToolOf, type Operation } from '../operations/operation.ts';
+import { contentOf } from '../operations/tool-content.ts';
 import type { Identity } from '../protocol/identity.ts';
 import {
   isRefusal,
@@ -19,12 +19,8 @@ export type CallOperation = (
   input: Record<string, unknown>,
 ) => Promise<Outcome<Record<string, unknown>>>;
 
-export const TOOL_OPERATIONS: ReadonlyMap<string, Operation> = new Map(
-  CATALOGUE.filter((operation) => isOfferedAs(operation, 'tool')).map((operation) => [operation.name, operation]),
-);
-
-export function toolsFor(caller: Identity): Tool[] {
-  return [...TOOL_OPERATIONS.values()]
+export function toolsFor(caller: Identity, isBuiltIn = false): Tool[] {
+  return CATALOGUE.filter((operation) => isToolOf(operation, isBuiltIn))
     .filter((operation) => !checkCaller(operation, caller))
     .map((operation) => ({
       name: operation.name,
@@ -44,25 +40,15 @@ function refusedResult(refusal: Refusal): CallToolResult {
   };
 }
 
-/** A model can look at a whole image, but makes nothing of its base64. */
-function contentOf(output: Record<string, unknown>): CallToolResult['content'] {
-  const { base64: data, ...rest } = output;
-  const mimeType = String(output.type);
-  const isWhole = typeof data === 'string' && Math.ceil(Number(output.size) / 3) * 4 === data.length;
-  if (!isWhole || !isViewableImage(mimeType)) return [{ type: 'text', text: JSON.stringify(output) }];
-  return [
-    { type: 'text', text: JSON.stringify(rest) },
-    { type: 'image', data, mimeType },
-  ];
-}
-
 export async function callTool(
   name: string,
   input: Record<string, unknown> | undefined,
   call: CallOperation,
+  isBuiltIn = false,
 ): Promise<CallToolResult> {
-  const operation = TOOL_OPERATIONS.get(name);
-  if (!operation) return refusedResult(refuse('not_found', `tool ${quoted(name)} not found`, 'Use a listed tool'));
+  const operation = findOperation(name);
+  if (!operation || !isToolOf(operation, isBuiltIn))
+    return refusedResult(refuse('not_found', `tool ${quoted(name)} not found`, 'Use a listed tool'));
   const outcome = await call(operation, input ?? {});
   if (isRefusal(outcome)) return refusedResult(outcome);
   return { content: contentOf(outcome), structuredContent: outcome };

@@ -34,6 +34,19 @@ CREATE TABLE `files` (
 	PRIMARY KEY(`sha256`, `uploader`)
 );
 --> statement-breakpoint
+CREATE TABLE `hosted_turns` (
+	`position` integer PRIMARY KEY NOT NULL,
+	`run_id` text NOT NULL,
+	`agent` text NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `hosted_turns_run_id_unique` ON `hosted_turns` (`run_id`);--> statement-breakpoint
+CREATE TABLE `hostings` (
+	`agent` text PRIMARY KEY NOT NULL,
+	`hosting` text NOT NULL,
+	`sealed` text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `identities` (
 	`pubkey` text PRIMARY KEY NOT NULL,
 	`name` text NOT NULL,
@@ -69,6 +82,17 @@ CREATE TABLE `memberships` (
 );
 --> statement-breakpoint
 CREATE INDEX `owners_by_channel` ON `memberships` (`channel_id`) WHERE role = 'owner';--> statement-breakpoint
+CREATE TABLE `memories` (
+	`agent` text NOT NULL,
+	`channel_id` text NOT NULL,
+	`path` text NOT NULL,
+	`size` integer NOT NULL,
+	`first_line` text NOT NULL,
+	`updated_at` integer NOT NULL,
+	`content` text NOT NULL,
+	PRIMARY KEY(`agent`, `channel_id`, `path`)
+);
+--> statement-breakpoint
 CREATE TABLE `personas` (
 	`agent` text PRIMARY KEY NOT NULL,
 	`persona` text NOT NULL

@@ -4,17 +4,18 @@ import { gateSchema, type Identity, SELF } from '../protocol/identity.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { agentSchema } from '../protocol/views.ts';
-import { identityField, nextCursorField, pageFields } from './fields.ts';
+import { identityField, nextCursorField, okOutput, pageFields } from './fields.ts';
+import { hostingFields } from './hosting-fields.ts';
 import { resolveTargets, unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
 import type { Ports } from './ports.ts';
 
 const NO_CAP = -1;
 
-const agentField = identityField.describe('Pubkey or handle');
+export const agentField = identityField.describe('Pubkey or handle');
 const identitiesField = z.array(identityField).max(LIMITS.allowlistEntries).optional();
 
-const capField = z.int().min(NO_CAP).optional().describe(`Cap for each UTC day; ${NO_CAP} lifts it`);
+export const capField = z.int().min(NO_CAP).optional().describe(`Cap for each UTC day; ${NO_CAP} lifts it`);
 
 const LIST_TOO_LONG = refuse(
   'too_large',
@@ -22,7 +23,7 @@ const LIST_TOO_LONG = refuse(
   'Set respond_to to members instead',
 );
 
-async function findOwnAgent({ caller, credentials }: Ports, reference: string): Promise<Outcome<Identity>> {
+export async function findOwnAgent({ caller, credentials }: Ports, reference: string): Promise<Outcome<Identity>> {
   const agent = await credentials.findIdentity(reference === SELF ? caller.pubkey : reference);
   if (!agent || agent.disabled) return unknownIdentity(reference);
   if (agent.type === 'agent' && [agent.owner, agent.pubkey].includes(caller.pubkey)) return agent;
@@ -36,7 +37,7 @@ async function findPeer({ credentials }: Ports, agent: Identity, reference: stri
   return refuse('invalid_input', 'a primary peer must be another agent', 'list_agents has them');
 }
 
-const changedCap = (before: number | undefined, cap: number | undefined): number | undefined =>
+export const changedCap = (before: number | undefined, cap: number | undefined): number | undefined =>
   cap === NO_CAP ? undefined : (cap ?? before);
 
 export const listAgents = operation({
@@ -47,7 +48,7 @@ export const listAgents = operation({
   scope: 'users:read',
   route: { method: 'GET', path: '/agents' },
   list: 'agents',
-  columns: ['name', 'online', 'owner_name', 'respond_to', 'allowlist', 'description'],
+  columns: ['name', 'online', 'hosted', 'owner_name', 'respond_to', 'allowlist', 'description'],
   async handler(input, ports) {
     const { items, next_cursor } = await ports.agents.list(input);
     return { agents: items, next_cursor };
@@ -57,7 +58,7 @@ export const listAgents = operation({
 export const updateAgent = operation({
   name: 'update_agent',
   description:
-    'Change your agent: who may ask it, its description, persona, primary peer or daily caps. What you leave out stays.',
+    'Change your agent: who may ask it, its description, persona, primary peer or daily caps, and how it is hosted. What you leave out stays.',
   input: z.strictObject({
     agent: agentField,
     respond_to: gateSchema.optional().describe('owner also empties the allowlist'),
@@ -68,6 +69,8 @@ export const updateAgent = operation({
     primary_peer: z.string().trim().max(100).optional().describe('Gets its mail that names nobody. Empty for none'),
     daily_runs: capField,
     daily_tokens: capField,
+    status: z.enum(['active', 'paused']).optional().describe('For a hosted agent, as are those below'),
+    ...z.object(hostingFields).partial().shape,
   }),
   output: agentSchema,
   scope: 'users:write',
@@ -75,15 +78,23 @@ export const updateAgent = operation({
   route: { method: 'PUT', path: '/agents/:agent' },
   command: ['agents', 'update'],
   positional: ['agent'],
-  async handler(
-    { agent: reference, respond_to, description, persona, primary_peer, daily_runs, daily_tokens, ...lists },
-    ports,
-  ) {
+  async handler(input, ports) {
+    const {
+      agent: reference,
+      respond_to,
+      description,
+      persona,
+      primary_peer,
+      daily_runs,
+      daily_tokens,
+      ...rest
+    } = input;
+    const { allow: toAllow = [], disallow: toDisallow = [], status, ...hosting } = rest;
     const agent = await findOwnAgent(ports, reference);
     if (isRefusal(agent)) return agent;
-    const named = await resolveTargets(ports, { identities: [...(lists.allow ?? []), ...(lists.disallow ?? [])] });
+    const named = await resolveTargets(ports, { identities: [...toAllow, ...toDisallow] });
     if (isRefusal(named)) return named;
-    const [allow, disallow] = [named.keysOf(lists.allow ?? []), named.keysOf(lists.disallow ?? [])];
+    const [allow, disallow] = [named.keysOf(toAllow), named.keysOf(toDisallow)];
     if (isRefusal(allow)) return allow;
     if (isRefusal(disallow)) return disallow;
     if (respond_to === 'owner' && allow.length > 0) {
@@ -91,10 +102,14 @@ export const updateAgent = operation({
     }
     const peer = primary_peer && (await findPeer(ports, agent, primary_peer));
     if (isRefusal(peer)) return peer;
+    const unhosted =
+      status || Object.keys(hosting).length > 0 ? await ports.hosting.change(agent.pubkey, hosting) : undefined;
+    if (unhosted) return unhosted;
     const view = await ports.agents.change(agent.pubkey, (before) => {
       const settings = changedGate(
         {
           ...before,
+          hosted: status ?? before.hosted,
           description: description ?? before.description,
           primary_peer: (peer ?? before.primary_peer) || undefined,
           daily_runs: changedCap(before.daily_runs, daily_runs),
@@ -122,5 +137,46 @@ export const getPersona = operation({
   async handler({ agent: reference }, ports) {
     const agent = await findOwnAgent(ports, reference);
     return isRefusal(agent) ? agent : { persona: await ports.agents.persona(agent.pubkey) };
+  },
+});
+
+export const transferAgent = operation({
+  name: 'transfer_agent',
+  description: 'Give any agent another owner. Its credentials, its provider and its memory go with it.',
+  input: z.strictObject({ agent: agentField, owner: identityField }),
+  output: agentSchema,
+  scope: 'admin:users',
+  peopleOnly: true,
+  offeredAs: ['command'],
+  route: { method: 'PUT', path: '/agents/:agent/owner' },
+  command: ['agents', 'transfer'],
+  positional: ['agent', 'owner'],
+  async handler(input, { agents, credentials }) {
+    const [agent, owner] = await Promise.all([
+      credentials.findIdentity(input.agent),
+      credentials.findIdentity(input.owner),
+    ]);
+    if (!agent || agent.disabled) return unknownIdentity(input.agent);
+    if (!owner || owner.disabled) return unknownIdentity(input.owner);
+    if (agent.type === 'agent' && owner.type === 'person') return agents.setOwner(agent.pubkey, owner.pubkey);
+    return refuse('invalid_input', 'only an agent can be given away, and only to a person', 'Name the agent first');
+  },
+});
+
+export const deleteAgent = operation({
+  name: 'delete_agent',
+  description: 'Remove your agent for good, with its memory, its triggers and its workflows. Its messages stay.',
+  input: z.strictObject({ agent: agentField }),
+  output: okOutput,
+  scope: 'users:write',
+  peopleOnly: true,
+  offeredAs: ['command'],
+  route: { method: 'DELETE', path: '/agents/:agent', status: 204 },
+  command: ['agents', 'delete'],
+  positional: ['agent'],
+  async handler({ agent: reference }, ports) {
+    const agent = await findOwnAgent(ports, reference);
+    const revoked = isRefusal(agent) ? agent : await ports.credentials.revoke(agent.pubkey);
+    return isRefusal(revoked) ? revoked : { ok: true };
   },
 });

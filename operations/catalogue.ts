@@ -1,4 +1,6 @@
 import type { z } from 'zod';
+import type { RunBinding } from '../protocol/harness.ts';
+import type { Outcome } from '../protocol/refusal.ts';
 import * as agents from './agents.ts';
 import * as budgets from './budgets.ts';
 import * as canvas from './canvas.ts';
@@ -7,10 +9,12 @@ import * as credentials from './credentials.ts';
 import * as dms from './dms.ts';
 import * as feed from './feed.ts';
 import * as files from './files.ts';
+import * as hosting from './hosting.ts';
 import * as inbox from './inbox.ts';
 import { sendAgentMessage } from './mail.ts';
 import * as marks from './marks.ts';
 import * as members from './members.ts';
+import * as memory from './memory.ts';
 import { resolveNames } from './names.ts';
 import type { Operation } from './operation.ts';
 import * as people from './people.ts';
@@ -84,12 +88,18 @@ const GROUPS = {
     agents.listAgents,
     agents.updateAgent,
     agents.getPersona,
+    hosting.createHostedAgent,
+    hosting.getHosting,
+    hosting.listModels,
+    agents.transferAgent,
+    agents.deleteAgent,
     runs.listRuns,
     runs.getRun,
     runs.cancelRun,
     runs.retryRun,
     runs.decidePermission,
   ],
+  Memory: [memory.listAgentMemory, memory.readAgentMemory, memory.writeAgentMemory, memory.deleteAgentMemory],
   'Mail and tasks': [sendAgentMessage, tasks.completeTask, tasks.cancelTask, tasks.listTasks],
   Inbox: [inbox.checkInbox, inbox.readInboxItem, inbox.replyInboxItem, inbox.resolveInboxItem],
   Budgets: [budgets.getUsage, budgets.continueChain, budgets.stopChain],
@@ -133,6 +143,13 @@ const GROUPS = {
     workspace.revokeInvite,
     workspace.acceptInvite,
   ],
+  'For the built-in agent': [
+    scripts.delegate,
+    memory.listMemory,
+    memory.readMemory,
+    memory.writeMemory,
+    memory.deleteMemory,
+  ],
   'For clients': [resolveNames, posting.publishEvent, runs.recordTurn, runs.reportTurn, inbox.detachHarness],
 } as const;
 
@@ -141,6 +158,15 @@ type Defined = (typeof GROUPS)[keyof typeof GROUPS][number];
 export type OperationName = Defined['name'];
 export type InputOf<Name extends OperationName> = z.input<Extract<Defined, { name: Name }>['input']>;
 export type OutputOf<Name extends OperationName> = z.output<Extract<Defined, { name: Name }>['output']>;
+
+/** The catalogue as a turn calls it, from a harness or from inside the relay. */
+export interface TurnClient {
+  call<Name extends OperationName>(
+    name: Name,
+    input: InputOf<Name>,
+    options: { binding: RunBinding; patienceMs: 0 },
+  ): Promise<Outcome<OutputOf<Name>>>;
+}
 
 export const OPERATION_GROUPS = Object.entries(GROUPS) as unknown as [heading: string, operations: Operation[]][];
 

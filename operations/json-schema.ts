@@ -16,24 +16,26 @@ export interface InputSchema {
   required?: string[];
 }
 
-const inputSchemas = new Map<Operation, InputSchema>();
+const generated = new WeakMap<z.ZodObject, InputSchema>();
 
-/** The input as JSON Schema, less what would only lengthen a model's prompt. The handler's parser still checks it all. */
-export function inputSchemaOf(operation: Operation): InputSchema {
-  let schema = inputSchemas.get(operation);
+/** An input as JSON Schema, less what would only lengthen a model's prompt. Its parser still checks it all. */
+export function jsonSchemaOf(input: z.ZodObject): InputSchema {
+  let schema = generated.get(input);
   if (!schema) {
-    const { $schema: _dialect, ...generated } = z.toJSONSchema(operation.input, {
+    const { $schema: _dialect, ...rest } = z.toJSONSchema(input, {
       io: 'input',
       override({ jsonSchema }) {
         for (const keyword of ['pattern', 'allOf', 'minLength', 'maxLength'] as const) delete jsonSchema[keyword];
         if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
       },
     });
-    schema = generated as InputSchema;
-    inputSchemas.set(operation, schema);
+    schema = rest as InputSchema;
+    generated.set(input, schema);
   }
   return schema;
 }
+
+export const inputSchemaOf = ({ input }: Operation): InputSchema => jsonSchemaOf(input);
 
 const BOOLEANS: Record<string, boolean> = { true: true, 1: true, false: false, 0: false };
 

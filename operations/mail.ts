@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { MAIL_KINDS, parseKind } from '../core/mail-kinds.ts';
-import { checkSchema } from '../core/output-schema.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { prioritySchema, sentSchema } from '../protocol/mail.ts';
+import { checkSchema } from '../protocol/output-schema.ts';
 import { isRefusal, refuse } from '../protocol/refusal.ts';
 import { channelField, eventIdField, idempotencyKeyField, identityField, idField, mailTextField } from './fields.ts';
 import { resolveTargets } from './names.ts';

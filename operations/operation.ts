@@ -25,8 +25,8 @@ interface Definition<Name extends string, Input extends z.ZodObject, Output exte
   strangersToo?: true;
   /** It spends no allowance of calls. Operations that sign never do: their event's kind decides what they spend. */
   unmetered?: true;
-  /** Where it is offered besides REST and the client. The default is everywhere. */
-  offeredAs?: ('tool' | 'command')[];
+  /** Where it is offered besides REST and the client. The default is as a tool and as a command. */
+  offeredAs?: readonly ('tool' | 'command' | 'built-in tool')[];
   /** It is not offered to a script, nor to anything else that calls from inside a run. */
   outsideRunsOnly?: true;
   route: Route;
@@ -63,8 +63,14 @@ export function isOfferedAs(operation: Operation, form: 'tool' | 'command'): boo
   return operation.offeredAs?.includes(form) ?? true;
 }
 
+/** Sprout's own agent has some tools that other agents have no use for. */
+export const isToolOf = (operation: Operation, isBuiltIn: boolean): boolean =>
+  isOfferedAs(operation, 'tool') || (isBuiltIn && Boolean(operation.offeredAs?.includes('built-in tool')));
+
 export const isOfferedInRuns = (operation: Operation): boolean =>
-  isOfferedAs(operation, 'tool') && !operation.peopleOnly && !operation.outsideRunsOnly;
+  isToolOf(operation, true) && !operation.peopleOnly && !operation.outsideRunsOnly;
+
+export const takesKey = ({ input }: Operation): boolean => 'idempotency_key' in input.shape;
 
 export const isReadOnly = ({ readOnly, route }: Operation): boolean => readOnly ?? route.method === 'GET';
 

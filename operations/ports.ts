@@ -5,7 +5,8 @@ import type { Terms, TermsChange } from '../core/workflows/triggers.ts';
 import type { Attachment } from '../protocol/attachments.ts';
 import type { ChainDecision, UsageReport } from '../protocol/budgets.ts';
 import type { Draft, NostrEvent } from '../protocol/event.ts';
-import type { Decision, TurnReport } from '../protocol/harness.ts';
+import type { ChildTerms, Decision, TurnReport } from '../protocol/harness.ts';
+import type { Hosting, MemoryFile, Provider } from '../protocol/hosting.ts';
 import type { AgentSettings, Identity, Scope } from '../protocol/identity.ts';
 import type { KeyPair } from '../protocol/keys.ts';
 import type { InboxItem, InboxView, Sent, TaskStatus } from '../protocol/mail.ts';
@@ -153,6 +154,37 @@ export interface InboxRequest {
 export interface TurnRecording {
   steps: Step[];
   usage?: Usage;
+  /** Of its conversation. */
+  title?: string;
+}
+
+export interface ChildRequest extends ChildTerms {
+  brief: string;
+  isAwaited: boolean;
+  key: string;
+}
+
+export interface ProviderChoice {
+  provider: Provider;
+  base_url?: string;
+  api_key?: string;
+}
+
+/** What is left out stays as it is. An empty `base_url` or `tools` goes back to the default. */
+export interface HostingChange extends Partial<ProviderChoice> {
+  model?: string;
+  context_tokens?: number;
+  tools?: string[];
+  network?: boolean;
+  mcp_servers?: Record<string, { url: string; headers: Record<string, string> }>;
+}
+
+export interface Memory {
+  list(): Promise<MemoryFile[]>;
+  read(path: string): Promise<string | undefined>;
+  /** False if the quota has no room for it. */
+  write(path: string, content: string): Promise<boolean>;
+  remove(path: string): Promise<boolean>;
 }
 
 export interface OwnedRun {
@@ -256,6 +288,26 @@ export interface Ports extends SigningPorts {
     change(agent: string, change: (before: AgentSettings) => Outcome<AgentSettings>): Promise<Outcome<AgentView>>;
     persona(agent: string): Promise<string | null>;
     setPersona(agent: string, persona: string): Promise<void>;
+    setOwner(agent: string, owner: string): Promise<AgentView>;
+    /** Below the turn that the call is bound to. */
+    beginChild(request: ChildRequest): Promise<Outcome<{ run_id: string }>>;
+  };
+  hosting: {
+    create(
+      identity: Omit<Identity, 'pubkey'>,
+      settings: AgentSettings,
+      persona: string,
+      setup: HostingChange & ProviderChoice & { model: string },
+    ): Promise<Outcome<string>>;
+    get(agent: string): Promise<Outcome<Hosting>>;
+    change(agent: string, change: HostingChange): Promise<Refusal | undefined>;
+    /** Of a provider, or of the one that a hosted agent uses. */
+    models(of: ProviderChoice | { agent: string }): Promise<Outcome<string[]>>;
+  };
+  memory: {
+    /** The caller's own, as it is offered in the turn that the call is bound to. */
+    own(): Promise<Outcome<Memory>>;
+    of(agent: string, channelId: string | undefined): Memory;
   };
   mail: {
     /** Without `to`, it goes to the caller's primary peer. It is in the recipient's inbox when this returns. */

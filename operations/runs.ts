@@ -130,8 +130,13 @@ export const decidePermission = operation({
 
 export const recordTurn = operation({
   name: 'record_turn',
-  description: 'For harnesses: store steps of the turn that this call is bound to, and the tokens that it used.',
-  input: z.strictObject({ steps: z.array(stepSchema).max(LIMITS.stepsPerAttempt), usage: usageSchema.optional() }),
+  description:
+    'For harnesses: store steps of the turn that this call is bound to, the tokens that it used, and its title.',
+  input: z.strictObject({
+    steps: z.array(stepSchema).max(LIMITS.stepsPerAttempt),
+    usage: usageSchema.optional(),
+    title: z.string().trim().max(LIMITS.subjectLength).optional(),
+  }),
   output: okOutput,
   scope: 'messages:write',
   offeredAs: [],

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { fitResult } from '../core/output-schema.ts';
 import { alreadyEnded, type Task } from '../core/tasks.ts';
 import { isUuid } from '../protocol/keys.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { type Sent, sentSchema, type TaskView, taskSchema, taskStatusSchema } from '../protocol/mail.ts';
+import { fitResult } from '../protocol/output-schema.ts';
 import { isRefusal, type Outcome, parseWith, quoted, refuse } from '../protocol/refusal.ts';
 import { identityField, idField, mailTextField, nextCursorField, pageFields, sequenceCursor } from './fields.ts';
 import { resolveTargets, unknownIdentity } from './names.ts';

@@ -36,7 +36,9 @@ const termsSchema = z.strictObject({
   weekly: text.optional().describe('Such as "mon-fri 09:30"'),
   at: text.optional().describe('Once, such as 2030-01-31T09:30'),
   timezone: text.optional().describe('Such as Europe/Berlin. Default: UTC'),
-  watch_channel_id: text.optional().describe('The channel to listen to. Default: channel_id, and for runs all'),
+  watch_channel_id: text
+    .optional()
+    .describe('The channel to listen to. Default: channel_id, and for runs all open ones'),
   filter: text.optional().describe('CEL, such as str_contains(trigger_text, "bug")'),
   emoji: text.optional(),
   run_agent: text.optional().describe('For run_completed, like the next two'),

@@ -32,13 +32,13 @@ function deliveriesOf(wake: MessageWake, identities: Map<string, StoredIdentity>
 
 export type OnUnreachable = (ask: Ask) => Promise<void>;
 
-/** Hands a message to each agent that it is meant for. Gives those of its targets who are people. */
+/** Hands a message to each agent that it is meant for. Gives those of its targets who are people, and the hosted agents. */
 export async function deliver(
   env: Env,
   objects: Objects,
   wake: MessageWake,
   onUnreachable?: OnUnreachable,
-): Promise<string[]> {
+): Promise<Record<'people' | 'hosted', string[]>> {
   const handOver = async (delivery: Delivery): Promise<void> => {
     try {
       await objects.agent(delivery.ask.agent.pubkey, (agent) => agent.deliver([delivery]));
@@ -50,14 +50,17 @@ export async function deliver(
   const targets = wake.targets.map(({ pubkey }) => pubkey);
   const identities = await findIdentities(env, [wake.asker, originOf(wake.cause), ...targets]);
   await Promise.all(deliveriesOf(wake, identities).map(handOver));
-  return targets.filter((pubkey) => identities.get(pubkey)?.type === 'person');
+  return {
+    people: targets.filter((pubkey) => identities.get(pubkey)?.type === 'person'),
+    hosted: targets.filter((pubkey) => identities.get(pubkey)?.settings.hosted === 'active'),
+  };
 }
 
 /** For a `Runner`, which may wake only agents. The Queue sees to the other wakes, and repeats whatever fails here. */
 export async function deliverInline(env: Env, objects: Objects, wakes: Wake[]): Promise<void> {
   for (const { channelId, seq, message, ...others } of wakes) {
     try {
-      const people = message ? await deliver(env, objects, message) : [];
+      const people = message ? (await deliver(env, objects, message)).people : [];
       if (!Object.values(others).some(Boolean))
         await objects.channel(channelId, (channel) => channel.handedOver(seq, people));
     } catch (error) {

@@ -6,6 +6,7 @@ import { findIdentities, type StoredIdentity } from './d1/identities.ts';
 import { deliver, type OnUnreachable } from './deliver.ts';
 import { directRunners } from './direct-runners.ts';
 import type { Env } from './env.ts';
+import { hostOf } from './hosting.ts';
 import { logFault } from './log.ts';
 import type { ApprovalCommand, ChainCommand, Fired, Wake } from './object-apis.ts';
 import type { Objects } from './objects.ts';
@@ -47,13 +48,17 @@ function fire(objects: Objects, { runs, waits, ...occasion }: Fired): Promise<un
 export async function dispatch(env: Env, objects: Objects, wake: Wake, onUnreachable?: OnUnreachable): Promise<void> {
   const { channelId, seq, message, ended, fired } = wake;
   const command = wake.chain ?? wake.approval;
-  const [people = []] = await Promise.all([
+  const [{ people = [], hosted = [] } = {}] = await Promise.all([
     message && deliver(env, objects, message, onUnreachable),
     ended && returnEnding(env, objects, ended),
     command && obey(env, objects, channelId, command),
     fired && fire(objects, fired),
   ]);
-  await objects.channel(channelId, (channel) => channel.handedOver(seq, people));
+  await Promise.all([
+    // The `Agent` has rung for its host through the Queue, which this only overtakes.
+    Promise.allSettled(hosted.map((agent) => objects.runner(hostOf(agent), (host) => host.resume()))),
+    objects.channel(channelId, (channel) => channel.handedOver(seq, people)),
+  ]);
 }
 
 /** Spares the asker the wait for the Queue, which repeats whatever fails here. */

@@ -1,5 +1,6 @@
-/** Names a pending wake in a channel's log, or effects or queued runs that are pending in D1. */
-export type WakeMessage = { channelId: string; seq: number } | { effectIds: string[] } | { runners: string[] };
+/** Names a pending wake in a channel's log, effects that are pending in D1, or objects that may have work. */
+export type WakeMessage =
+  { channelId: string; seq: number } | { effectIds: string[] } | { runners: string[] } | { agents: string[] };
 
 export const DEAD_LETTER_QUEUE = 'sprout-runs-dead';
 
@@ -13,6 +14,8 @@ export interface Env {
   DB: D1Database;
   /** Only the `files` environment binds it. */
   FILES?: R2Bucket;
+  /** Only `npm start` binds it, where `fetch` cannot reach private addresses. */
+  PRIVATE_NETWORK?: Fetcher;
   RUNS: Queue<WakeMessage>;
   BUILD: WorkerVersionMetadata;
   SPROUT_OWNER?: string;
@@ -25,4 +28,7 @@ export interface Env {
   SPROUT_HOSTS?: string;
   SPROUT_PRIVATE_HOSTS?: string;
   SPROUT_GATEWAYS?: string;
+  SPROUT_SEARXNG_URL?: string;
+  SPROUT_CRAWLER_URL?: string;
+  SPROUT_CRAWLER_TOKEN?: string;
 }

@@ -7,6 +7,7 @@ import type { MailRequest } from '../core/sending.ts';
 import type { Status } from '../core/statuses.ts';
 import type { Firing, Watch } from '../core/workflows/firings.ts';
 import type {
+  ChildRequest,
   Feed,
   FeedRequest,
   HistoryRequest,
@@ -22,7 +23,7 @@ import type { ChainDecision } from '../protocol/budgets.ts';
 import type { NostrEvent } from '../protocol/event.ts';
 import type { Filter } from '../protocol/filter.ts';
 import type { Decision, Lease, RunBinding, TurnReport } from '../protocol/harness.ts';
-import type { Gate, Identity } from '../protocol/identity.ts';
+import type { Gate, HostedState, Identity } from '../protocol/identity.ts';
 import type { Relayed } from '../protocol/link.ts';
 import type { InboxItem, InboxView, Sent } from '../protocol/mail.ts';
 import type { ReplyTarget } from '../protocol/message-events.ts';
@@ -307,12 +308,18 @@ export interface AgentApi {
   decide(token: string, decision: Decision): Promise<boolean>;
   requestedTool(token: string): ToolUse | undefined;
   personaChanged(): void;
+  /** The relay runs this agent, and its owner may have changed how. */
+  setHosted(state: HostedState): Promise<void>;
+  /** For a hosted agent whose turn in the pool has come. */
+  resume(): Promise<void>;
   revoke(disabled: boolean): Promise<void>;
   presence(): AgentPresence;
   /** The cause of something that the agent sets going by a call. `root` serves if it acts of its own accord. */
   causeOfCall(root: string, binding?: RunBinding): Outcome<Cause>;
   /** Places a script below the work in hand, which may then wait for it. Its launch is pending in D1 when this returns. */
   launchScript(request: LaunchRequest, binding?: RunBinding): Promise<Outcome<Launch>>;
+  /** Asks the agent itself, in a conversation of its own. */
+  beginChild(request: ChildRequest, binding: RunBinding): Promise<Outcome<{ runId: string; wakes: Wake[] }>>;
   detach(instance: string): Promise<void>;
   /** `gate` is that of the recipient's harness. */
   sendMail(request: MailRequest, gate: Gate | undefined, binding?: RunBinding): Promise<Outcome<Mailed>>;
@@ -348,8 +355,10 @@ export interface Signal {
 export interface RunnerApi {
   start(firing: Firing): Promise<Outcome<{ status: RunStatus }>>;
   launch(launch: Launch): Promise<Outcome<{ status: RunStatus }>>;
-  /** For a run that waits for a slot. */
-  resume(): void;
+  /** For a run that waits for a slot, or the host of an agent that has work. */
+  resume(): Promise<void>;
+  /** For the host of an agent that has been removed. */
+  erase(): Promise<void>;
   /** What a step has waited for: an ask's or a child's ending, or an event's fields. */
   answered(stepId: string, answer: object): void;
   signal(signal: Signal): Refusal | undefined;
@@ -366,6 +375,8 @@ export interface RunnerCall<Method extends keyof RunnerApi = keyof RunnerApi> {
   runner: string;
   method: Method;
   args: Parameters<RunnerApi[Method]>;
+  /** The step that waits for the reply. */
+  replyTo?: Awaiting;
 }
 
 export interface PresenceNote {

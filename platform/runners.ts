@@ -18,19 +18,22 @@ export interface Runners {
   announce(pending: PendingEffect[]): Promise<void>;
 }
 
+export const launchEffectId = (runner: string): string => `launch:${runner}`;
+
 export const pendingCall = (call: RunnerCall): PendingEffect => ({
-  id: `runner:${sha256Hex(JSON.stringify(call))}`,
+  id: call.method === 'launch' ? launchEffectId(call.runner) : `runner:${sha256Hex(JSON.stringify(call))}`,
   effect: { type: 'runner', call },
 });
 
+export async function queueCall(env: Env, call: RunnerCall): Promise<undefined> {
+  const pending = pendingCall(call);
+  await addEffect(env, pending);
+  await queueEffects(env, [pending]);
+}
+
 export function queuedRunners(env: Env): Runners {
   return {
-    async call(runner, method, ...args) {
-      const pending = pendingCall({ runner, method, args });
-      await addEffect(env, pending);
-      await queueEffects(env, [pending]);
-      return undefined;
-    },
+    call: (runner, method, ...args) => queueCall(env, { runner, method, args }),
     announce: (pending) => queueEffects(env, pending),
   };
 }

@@ -44,6 +44,8 @@ const readySchema = z.object({
   slots: z.int().min(1).max(LIMITS.parallelTurns).default(1),
   /** Its agent can take a message in the middle of a turn. */
   steers: z.boolean().default(false),
+  /** Its agent is Sprout's own, which is told the terms of each turn. */
+  builtIn: z.boolean().default(false),
   /** Narrows the owner's gate. */
   gate: gateSchema.default('members'),
 });
@@ -77,6 +79,31 @@ export interface Request {
   isHeard?: boolean;
 }
 
+/** What a parent can ask of a child run besides its brief. */
+export const childTermsSchema = z.object({
+  title: z.string().optional(),
+  /** The only tools that it may use. */
+  tools: z.array(z.string()).optional(),
+  /** The JSON Schema of its result. */
+  output: z.looseObject({}).optional(),
+});
+export type ChildTerms = z.infer<typeof childTermsSchema>;
+
+/** What the built-in agent is told of a turn besides its prompt. */
+export const turnTermsSchema = childTermsSchema.extend({
+  /** The index of its memory. */
+  memory: z.string().optional(),
+  /** What a title can be made from. */
+  topic: z.string().optional(),
+  /** The run goes on from an earlier turn. */
+  isContinued: z.boolean().optional(),
+  /** It has sent work that has not come back. */
+  isWaiting: z.boolean().optional(),
+  /** All of its children have come back, and none has failed. */
+  childrenSucceeded: z.boolean().optional(),
+});
+export type TurnTerms = z.infer<typeof turnTermsSchema>;
+
 export interface Offer {
   lease: Lease;
   channel: Pick<ChannelView, 'id' | 'name'>;
@@ -97,6 +124,7 @@ export interface Offer {
   requests: Request[];
   /** The conversation's other latest messages, oldest first. */
   context: MessageView[];
+  terms?: TurnTerms;
 }
 
 /** A message for a turn that is running. With a number it is a request, and joins the run if the harness takes it. */
@@ -116,7 +144,7 @@ export type AgentFrame =
   | { type: 'lost'; lease: Lease }
   | { type: 'standing'; standby: boolean }
   | { type: 'shutdown' }
-  /** The owner has changed the persona that the relay keeps. */
+  /** The owner has changed the persona that the relay keeps, or how the agent is hosted. */
   | { type: 'persona' }
   | ({ type: 'refused' } & RefusalBody);
 
@@ -170,4 +198,10 @@ export const LEASE_LOST: Refusal = refuse(
   'lease_lost',
   'the run that this call belongs to has ended, or has gone to another harness',
   'Stop working on it',
+);
+
+export const NO_LEASE = refuse(
+  'forbidden',
+  'only an agent that holds a lease can do this',
+  `Send its ${RUN_HEADER} header`,
 );

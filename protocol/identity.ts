@@ -41,6 +41,8 @@ export type Identity = z.infer<typeof identitySchema>;
 export const gateSchema = z.enum(['owner', 'allowlist', 'members']);
 export type Gate = z.infer<typeof gateSchema>;
 
+export type HostedState = 'active' | 'paused';
+
 /** What its owner has decided about an agent. */
 export interface AgentSettings {
   respond_to?: Gate;
@@ -51,6 +53,8 @@ export interface AgentSettings {
   /** Caps for each UTC day. */
   daily_runs?: number;
   daily_tokens?: number;
+  /** The relay runs it. */
+  hosted?: HostedState;
 }
 
 export function checkScope(caller: Pick<Identity, 'scopes'>, scope: Scope): Refusal | undefined {

@@ -244,6 +244,8 @@ export const agentSchema = z.object({
   owner: text,
   owner_name: text.nullable(),
   online: z.boolean(),
+  /** Null unless the relay runs it. */
+  hosted: z.enum(['active', 'paused']).nullable(),
   /** The gate in force: the owner's, as narrowed by the harness that is connected. */
   respond_to: gateSchema,
   allowlist: z.array(namedSchema),

@@ -20,6 +20,8 @@ export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promi
   const handle = async (body: WakeMessage): Promise<unknown> => {
     if ('runners' in body)
       return Promise.all(body.runners.map((name) => objects.runner(name, (runner) => runner.resume())));
+    if ('agents' in body)
+      return Promise.all(body.agents.map((pubkey) => objects.agent(pubkey, (agent) => agent.resume())));
     if ('effectIds' in body) {
       if (await carryOut(env, objects, await findEffects(env, body.effectIds))) return undefined;
       throw new Error('an effect is still pending');

@@ -1,8 +1,13 @@
 import { announceChainDecision } from '../platform/chains.ts';
+import { eraseBelongings } from '../platform/d1/agents.ts';
 import type { Effect, PendingEffect } from '../platform/d1/effects.ts';
-import { callRunner } from '../platform/direct-runners.ts';
+import { openRunnersOf } from '../platform/d1/run-tree.ts';
+import { commitWorkflow, workflowsOfAgent } from '../platform/d1/workflows.ts';
+import { callRunner, directRunners } from '../platform/direct-runners.ts';
 import { drain } from '../platform/effects.ts';
 import type { Env } from '../platform/env.ts';
+import { hostOf } from '../platform/hosting.ts';
+import type { RunnerCall } from '../platform/object-apis.ts';
 import type { Objects } from '../platform/objects.ts';
 import { gatewayNumbers } from '../platform/settings.ts';
 import { announceTaskEnd, closeTasks } from '../platform/task-endings.ts';
@@ -14,6 +19,11 @@ async function revokeAgent(env: Env, objects: Objects, { pubkey, disabled }: Rev
   const ending = { status: 'cancelled', reason: 'one of its two agents was removed', by: pubkey } as const;
   if (disabled) await closeTasks(env, objects, { agent: pubkey }, ending);
   await objects.agent(pubkey, (agent) => agent.revoke(disabled));
+  if (!disabled) return;
+  for (const workflow of await workflowsOfAgent(env, pubkey))
+    await directRunners(env, objects).announce(await commitWorkflow(env, workflow, undefined));
+  await eraseBelongings(env, pubkey);
+  await objects.runner(hostOf(pubkey), (host) => host.erase());
 }
 
 async function closeEverythingOf(env: Env, objects: Objects, revocation: Revocation): Promise<void> {
@@ -24,6 +34,13 @@ async function closeEverythingOf(env: Env, objects: Objects, revocation: Revocat
     ...linkedChannels.map((channelId) => objects.channel(channelId, (channel) => channel.closeLinksOf(pubkey))),
     revocation.type === 'agent' && revokeAgent(env, objects, revocation),
   ]);
+  for (const name of revocation.disabled ? await openRunnersOf(env, pubkey) : [])
+    await objects.runner(name, (runner) => runner.cancel('its author has been removed'));
+}
+
+async function relayCall(objects: Objects, call: RunnerCall): Promise<void> {
+  const [reply, { replyTo }] = [await callRunner(objects, call), call];
+  if (replyTo) await objects.runner(replyTo.runner, (runner) => runner.answered(replyTo.stepId, { reply }));
 }
 
 function apply(env: Env, objects: Objects, effect: Effect): Promise<unknown> {
@@ -41,7 +58,7 @@ function apply(env: Env, objects: Objects, effect: Effect): Promise<unknown> {
     case 'completion':
       return followCompletion(env, objects, effect.runId);
     case 'runner':
-      return callRunner(objects, effect.call);
+      return relayCall(objects, effect.call);
     case 'notices':
       return Promise.all(effect.asks.map((ask) => objects.agent(ask.agent.pubkey, (agent) => agent.keepNotice(ask))));
   }

@@ -1,6 +1,8 @@
 import { takeEffects } from '../platform/d1/effects.ts';
+import { admittedTurns } from '../platform/d1/hosted-turns.ts';
 import { forgetStaleSignatures } from '../platform/d1/spent-signatures.ts';
 import type { Env } from '../platform/env.ts';
+import { wakeAgents } from '../platform/hosting.ts';
 import { Objects } from '../platform/objects.ts';
 import { wakeQueuedRuns } from '../platform/workflows/pool.ts';
 import { LIMITS } from '../protocol/limits.ts';
@@ -12,5 +14,6 @@ const EFFECTS_PER_SWEEP = 100;
 export async function sweep(env: Env): Promise<void> {
   await carryOut(env, new Objects(env), await takeEffects(env, EFFECTS_PER_SWEEP));
   await wakeQueuedRuns(env, LIMITS.runningWorkflows);
+  await wakeAgents(env, await admittedTurns(env));
   await forgetStaleSignatures(env);
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from '../../protocol/limits.ts';
+import { refuse } from '../../protocol/refusal.ts';
 
 // What a script can ask of the relay, by the member of `ctx` that asks it.
 
@@ -12,11 +13,19 @@ const name = z.string().trim().min(1).max(100);
 export const titleField = z.string().trim().min(1).max(LIMITS.subjectLength);
 export const signalField = name;
 
+export const outputField = z.looseObject({ type: z.literal('object', 'must be "object" at the top') });
+
+export const UNHEARD_OUTPUT = refuse(
+  'invalid_input',
+  'a child that is not awaited gives no output',
+  'Leave out one of the two',
+);
+
 const ofChild = {
   title: titleField.optional(),
   await: z.boolean().default(true),
   timeoutMs: milliseconds.optional(),
-  output: z.looseObject({ type: z.literal('object', 'must be "object" at the top') }).optional(),
+  output: outputField.optional(),
 };
 
 export const agentChildSchema = z.strictObject({
@@ -24,13 +33,14 @@ export const agentChildSchema = z.strictObject({
   agent: name.optional(),
   brief: z.string().regex(/\S/, 'must not be empty'),
   channel: z.string().optional(),
+  tools: z.array(name).max(200).optional(),
 });
 export type AgentChild = z.output<typeof agentChildSchema>;
 
 export const scriptChildSchema = z.strictObject({ ...ofChild, script: z.string(), input: z.unknown().default({}) });
 export type ScriptChild = z.output<typeof scriptChildSchema>;
 
-export const EVENT_TYPES = ['message_posted', 'reaction_added', 'diff_posted', 'canvas_changed'] as const;
+const EVENT_TYPES = ['message_posted', 'reaction_added', 'diff_posted', 'canvas_changed'] as const;
 
 export const waitSchema = z
   .strictObject({

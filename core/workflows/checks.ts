@@ -42,7 +42,7 @@ function at(path: PropertyKey[], hint: string, work: () => Omit<Mistake, 'path'>
     const fault = work();
     return fault ? [{ path, ...fault }] : [];
   } catch (error) {
-    return [{ path, hint, message: (error as Error).message.split('\n')[0]?.replace(/, line:.*/, '') ?? '' }];
+    return [{ path, hint, message: (error as Error).message.split('\n')[0]?.replace(/, line:.*|\.$/, '') ?? '' }];
   }
 }
 
@@ -136,8 +136,10 @@ export function checkTrigger(trigger: Trigger): Mistake[] {
   );
   if (unknownZone) return [unknownZone];
   if (trigger.on === 'schedule')
-    return at(['trigger', SCHEDULE_FORMS.find((form) => trigger[form]) ?? 'cron'], SCHEDULE_HINT, () =>
-      checkSchedule(trigger),
+    return at(
+      ['trigger', SCHEDULE_FORMS.find((form) => trigger[form]) ?? 'cron'],
+      trigger.at ? 'Name a date that exists' : SCHEDULE_HINT,
+      () => checkSchedule(trigger),
     );
   const filter = 'filter' in trigger ? trigger.filter : undefined;
   return at(['trigger', 'filter'], CONDITION_HINT, () => {

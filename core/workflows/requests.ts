@@ -1,21 +1,11 @@
 import { base64nopad } from '@scure/base';
-import ipaddr from 'ipaddr.js';
+import { checkAddress } from '../../protocol/outgoing.ts';
 import { type Outcome, quoted, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { StepOf } from './definition.ts';
 import { type Scope, ValueError } from './scope.ts';
 import { type Escape, literalOf, pathsIn, render } from './templates.ts';
 
 // How a `call_webhook` step becomes a request. A value stays a value, in each part of it.
-
-const LOCAL_NAME = /^[^.]*$|\.(localhost|local|internal|lan|home\.arpa)$/;
-
-export function isPrivateHost(hostname: string): boolean {
-  const bare = hostname.replace(/^\[|\]$|\.$/g, '');
-  return ipaddr.isValid(bare) ? ipaddr.process(bare).range() !== 'unicast' : LOCAL_NAME.test(bare);
-}
-
-export const isListed = ({ host, hostname }: URL, hosts: string[]): boolean =>
-  hosts.includes(host) || hosts.includes(hostname);
 
 /** The origin of a URL's template, which no value can change. `allowed` are the private hosts that the operator lists. */
 export function originOf(template: string, allowed: string[]): Outcome<URL> {
@@ -27,12 +17,7 @@ export function originOf(template: string, allowed: string[]): Outcome<URL> {
       'a url must begin with http:// or https:// and a plain host',
       'Put values and secrets only in its path or query',
     );
-  if (!isPrivateHost(origin.hostname) || isListed(origin, allowed)) return origin;
-  return refuse(
-    'forbidden',
-    `${quoted(origin.host)} is a private address`,
-    "The relay's operator can list it in SPROUT_PRIVATE_HOSTS",
-  );
+  return checkAddress(origin, allowed) ?? origin;
 }
 
 const inUrl: Escape = (value, before) => {

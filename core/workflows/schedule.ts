@@ -11,11 +11,21 @@ export function secondsIn(duration: string): number {
 
 export const ONCE = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?$/;
 
-/** Undefined unless the text is like "mon, thu 9:30". */
+const DAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat'];
+
+/** A range may go over the weekend. */
+function daysIn(range: string): number[] {
+  const [first = -1, last = first, more] = range.split('-').map((day) => DAYS.indexOf(day.trim().slice(0, 3)));
+  if (first < 0 || last < 0 || more !== undefined) return [-1];
+  return Array.from({ length: ((last - first + 7) % 7) + 1 }, (_, n) => (first + n) % 7);
+}
+
+/** Undefined unless the text is like "mon, wed-fri 9:30". */
 export function cronOfWeekly(weekly: string): string | undefined {
-  const shortened = weekly.toLowerCase().replace(/\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*/g, '$1');
-  const [, days, hour, minute] = /^([a-z, -]{3,60}) (\d\d?):(\d\d)$/.exec(shortened.trim()) ?? [];
-  return days && `${minute} ${hour} * * ${days.replaceAll(' ', '')}`;
+  const [, ranges = '', hour, minute] =
+    /^([a-z, -]{3,80}) ([01]?\d|2[0-3]):([0-5]\d)$/.exec(weekly.toLowerCase().trim()) ?? [];
+  const days = ranges.split(',').flatMap(daysIn);
+  return days.includes(-1) ? undefined : `${minute} ${hour} * * ${days}`;
 }
 
 export const SCHEDULE_FORMS = ['cron', 'interval', 'weekly', 'at'] as const;

@@ -4,7 +4,7 @@ import type { Ask } from '../../core/asks.ts';
 import { leaseOf } from '../../core/runs.ts';
 import type { Launch, LaunchRequest } from '../../core/scripts/launch.ts';
 import type { MailRequest } from '../../core/sending.ts';
-import type { InboxRequest } from '../../operations/ports.ts';
+import type { ChildRequest, InboxRequest } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import type {
@@ -15,6 +15,7 @@ import type {
   Mailed,
   Published,
   TaskEnded,
+  Wake,
 } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
@@ -28,7 +29,7 @@ import {
   type RunBinding,
   type TurnReport,
 } from '../../protocol/harness.ts';
-import type { Gate } from '../../protocol/identity.ts';
+import type { Gate, HostedState } from '../../protocol/identity.ts';
 import { exceedsBytes, LIMITS } from '../../protocol/limits.ts';
 import type { InboxItem, InboxView } from '../../protocol/mail.ts';
 import {
@@ -47,9 +48,10 @@ import { migrate } from '../shared/schema.ts';
 import { close } from '../shared/sockets.ts';
 import { stopAwaiting } from './awaits.ts';
 import { followDecision } from './budgets.ts';
-import { launchScript } from './children.ts';
+import { beginChild, launchScript } from './children.ts';
 import { conclude } from './endings.ts';
 import { Harnesses, tell } from './harnesses.ts';
+import { HOSTED_KEY } from './hosting.ts';
 import { INBOX_SCHEMA, Inbox } from './inbox.ts';
 import { takeIn } from './intake.ts';
 import { answerItem, checkConsumer, endTaskItem, itemToEnd, resolveItem } from './items.ts';
@@ -57,7 +59,7 @@ import { orphan, renew, takeBackUnheld } from './leases.ts';
 import { LEDGER_SCHEMA, Ledger } from './ledger.ts';
 import { MAILBAG_SCHEMA, Mailbag } from './mailbag.ts';
 import { DISABLED_KEY, type Parts } from './parts.ts';
-import { beginPause } from './pause.ts';
+import { beginPause, liftPause } from './pause.ts';
 import { decide, findRequest, requestPermission } from './permissions.ts';
 import { detach, isOnline } from './presence.ts';
 import { checkInbox, readItem } from './reading.ts';
@@ -166,6 +168,22 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     for (const { socket } of this.#parts.harnesses.ready()) tell(socket, { type: 'persona' });
   }
 
+  setHosted(state: HostedState): Promise<void> {
+    const parts = this.#parts;
+    return this.#step(async () => {
+      parts.kv.put(HOSTED_KEY, state);
+      // It may have another key or provider now.
+      liftPause(parts);
+      this.personaChanged();
+      for (const run of state === 'paused' ? parts.inbox.inPhase('held') : [])
+        await conclude(parts, run, { result: 'released' });
+    });
+  }
+
+  resume(): Promise<void> {
+    return this.#step(() => {});
+  }
+
   revoke(disabled: boolean): Promise<void> {
     const { kv, inbox, harnesses } = this.#parts;
     return this.#step(async () => {
@@ -187,6 +205,10 @@ export class Agent extends DurableObject<Env> implements AgentApi {
 
   launchScript(request: LaunchRequest, binding?: RunBinding): Promise<Outcome<Launch>> {
     return this.#step(() => launchScript(this.#parts, request, binding));
+  }
+
+  beginChild(request: ChildRequest, binding: RunBinding): Promise<Outcome<{ runId: string; wakes: Wake[] }>> {
+    return this.#step(() => beginChild(this.#parts, request, binding));
   }
 
   detach(instance: string): Promise<void> {
@@ -261,7 +283,7 @@ export class Agent extends DurableObject<Env> implements AgentApi {
 
   override alarm(): Promise<void> {
     this.#alarm.rang();
-    return this.#oneAtATime(() => this.#advance());
+    return this.#oneAtATime(() => this.#advance(true));
   }
 
   async #heard(socket: WebSocket, frame: Exclude<HarnessFrame, { type: 'activity' }>): Promise<void> {
@@ -291,8 +313,8 @@ export class Agent extends DurableObject<Env> implements AgentApi {
     });
   }
 
-  async #advance(): Promise<void> {
-    const round = new Round(this.#parts);
+  async #advance(isOverdue = false): Promise<void> {
+    const round = new Round(this.#parts, isOverdue);
     const dueAt = await round.run();
     this.#waiters.release();
     this.#failures = round.hasFailed ? this.#failures + 1 : 0;

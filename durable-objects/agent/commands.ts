@@ -6,6 +6,7 @@ import type { Decision } from '../../protocol/harness.ts';
 import { isDmId } from '../../protocol/keys.ts';
 import { conclude } from './endings.ts';
 import { tell } from './harnesses.ts';
+import { hostedStateOf } from './hosting.ts';
 import type { Parts } from './parts.ts';
 import { decide, openRequestOf } from './permissions.ts';
 
@@ -41,8 +42,10 @@ function rotate({ kv }: Parts, ask: Ask): Obeyed {
   return { isNews: true, text: 'will begin its next turn here in a new session' };
 }
 
-function shutDown({ harnesses }: Parts): Obeyed {
-  const ready = harnesses.ready();
+function shutDown(parts: Parts): Obeyed {
+  if (hostedStateOf(parts))
+    return { isNews: true, text: 'is hosted. Pause it with `sprout agents update NAME --status paused`' };
+  const ready = parts.harnesses.ready();
   for (const { socket } of ready) tell(socket, { type: 'shutdown' });
   return { isNews: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
 }

@@ -40,11 +40,11 @@ export class Harnesses {
     return (socket.deserializeAttachment() as Attachment).instance;
   }
 
-  markReady(socket: WebSocket, { instance, slots, steers, gate }: Ready): void {
+  markReady(socket: WebSocket, { instance, slots, steers, builtIn, gate }: Ready): void {
     // A harness that reconnects has given up its old socket, whether or not the relay saw it close.
     for (const old of this.ready())
       if (old.instance === instance && old.socket !== socket) close(old.socket, 1000, 'replaced');
-    this.#attach(socket, { instance, slots, steers, gate, readyAt: Date.now() });
+    this.#attach(socket, { instance, slots, steers, builtIn, gate, readyAt: Date.now() });
   }
 
   /** The oldest first. */
@@ -85,6 +85,11 @@ export class Harnesses {
       tell(socket, { type: 'standing', standby: !standby });
     }
     return misinformed.filter(({ standby }) => !standby);
+  }
+
+  dismissWorker(): void {
+    const { worker } = this;
+    if (worker) close(worker.socket, 1000, 'no work');
   }
 
   closeAll(): void {

@@ -4,6 +4,7 @@ import { LIMITS } from '../../protocol/limits.ts';
 import { close } from '../shared/sockets.ts';
 import { conclude } from './endings.ts';
 import { tell } from './harnesses.ts';
+import { hostedStateOf } from './hosting.ts';
 import { type Parts, secondsFromNow } from './parts.ts';
 import { openRequestOf, settleRequest } from './permissions.ts';
 
@@ -37,9 +38,10 @@ export async function takeBackUnheld(parts: Parts, instance: string, holding: Le
   }
 }
 
-/** A harness whose socket is gone has a moment to come back, and not the whole lease. */
-export function orphan({ inbox, harnesses }: Parts, graceSeconds: number): void {
-  for (const run of inbox.inPhase('held')) {
+/** A harness whose socket is gone has a moment to come back, and not the whole lease. A host always comes back. */
+export function orphan(parts: Parts, graceSeconds: number): void {
+  const { inbox, harnesses } = parts;
+  for (const run of hostedStateOf(parts) ? [] : inbox.inPhase('held')) {
     const hold = run.hold as Hold;
     if (hold.isOrphaned || harnesses.find(hold.instance)) continue;
     inbox.touch({ ...run, hold: { ...hold, isOrphaned: true, expiresAt: secondsFromNow(graceSeconds) } });

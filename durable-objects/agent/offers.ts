@@ -5,9 +5,11 @@ import { isTask } from '../../core/mail.ts';
 import { asksTaken, conversationOfAsk, firstAsk, lastAsk, type Run, sessionOf, voiceOf } from '../../core/runs.ts';
 import { hasReachedTokenCap } from '../../platform/d1/budgets.ts';
 import { addNames } from '../../platform/d1/identities.ts';
+import { listMemory } from '../../platform/d1/memories.ts';
 import type { Briefing } from '../../platform/object-apis.ts';
 import { judgeAgain } from '../../platform/verdicts.ts';
-import type { Offer } from '../../protocol/harness.ts';
+import type { Offer, TurnTerms } from '../../protocol/harness.ts';
+import { memoryIndexOf } from '../../protocol/hosting.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import { epochOf } from './commands.ts';
@@ -56,6 +58,24 @@ async function promptOf(
   };
 }
 
+async function termsOf({ pubkey, env }: Parts, run: Run, { messages }: Briefing): Promise<TurnTerms> {
+  const { awaitedBy, mail, eventId, channelId } = firstAsk(run);
+  const kinds = run.items.flatMap(({ ask }) => (ask.returned ? (ask.mail?.kind ?? []) : []));
+  return {
+    title: awaitedBy?.title ?? mail?.subject,
+    tools: awaitedBy?.tools,
+    output: awaitedBy?.output,
+    memory: memoryIndexOf(await listMemory(env, { agent: pubkey, channelId })),
+    topic: messages.get(eventId)?.content.slice(0, LIMITS.descriptionLength).toWellFormed(),
+    isContinued: run.turns > 0,
+    isWaiting: run.awaits.length > 0,
+    childrenSucceeded:
+      run.awaits.length === 0 &&
+      kinds.length > 0 &&
+      kinds.every((kind) => ['child_result', 'script_succeeded'].includes(kind)),
+  };
+}
+
 /** A note from another channel may be private, so it waits for a turn that the owner has asked for. */
 function notesToShow({ inbox, ledger }: Parts, run: Run): Ask[] {
   const shown = inbox.inPhase('held').flatMap(({ hold }) => hold?.notes ?? []);
@@ -89,7 +109,10 @@ export async function offer(parts: Parts, run: Run, harness: Harness, isJustChar
     return;
   }
   const notes = notesToShow(parts, run);
-  const prompt = await promptOf(parts, run, briefing, notes);
+  const [prompt, terms] = await Promise.all([
+    promptOf(parts, run, briefing, notes),
+    harness.builtIn ? termsOf(parts, run, briefing) : undefined,
+  ]);
   const hold = {
     instance: harness.instance,
     expiresAt: secondsFromNow(LIMITS.offerSeconds),
@@ -110,6 +133,7 @@ export async function offer(parts: Parts, run: Run, harness: Harness, isJustChar
     turns: run.turns,
     isRetry: run.isRetry ?? false,
     reminder: isReminder ? Math.max(1, run.reminders) : undefined,
+    terms,
     ...prompt,
   });
 }

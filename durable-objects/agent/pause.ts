@@ -1,5 +1,6 @@
 import type { Standing } from '../../core/statuses.ts';
 import type { TurnReport } from '../../protocol/harness.ts';
+import { hostedStateOf } from './hosting.ts';
 import { type Parts, secondsFromNow } from './parts.ts';
 import { isOnline } from './presence.ts';
 
@@ -17,6 +18,13 @@ export function beginPause({ kv, harnesses }: Parts, { seconds = UNKNOWN_PAUSE_S
 export function standingOf(parts: Parts): Standing {
   const { kv, harnesses } = parts;
   const pause = kv.get<Pause>(PAUSE_KEY);
-  const isPaused = pause && harnesses.worker && pause.until > Date.now() && pause.instance === harnesses.workerInstance;
+  const hosted = hostedStateOf(parts);
+  if (hosted === 'paused') return { isOnline: false, isPausedByOwner: true };
+  const isPaused =
+    pause && (hosted || harnesses.worker) && pause.until > Date.now() && pause.instance === harnesses.workerInstance;
   return isPaused ? { isOnline: true, pause } : { isOnline: isOnline(parts) };
+}
+
+export function liftPause({ kv }: Parts): void {
+  kv.delete(PAUSE_KEY);
 }

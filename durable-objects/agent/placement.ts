@@ -1,6 +1,6 @@
 import type { Ask } from '../../core/asks.ts';
 import { isChainTooLong } from '../../core/causes.ts';
-import { isAnswer, isAwaited, isTask } from '../../core/mail.ts';
+import { isAnswer, isAwaited, isOfChild, isTask } from '../../core/mail.ts';
 import {
   conversationOfAsk,
   firstAsk,
@@ -81,7 +81,7 @@ export async function place(parts: Parts, item: Item): Promise<void> {
   const run = continuedBy(parts, ask) ?? runningBeside(parts, ask);
   if (!run) return ledger.note(ask.id, { ask, runId: enqueue(parts, item) });
   const { hold } = run;
-  const number = hold && steererOf(parts, run) ? hold.steers + 1 : undefined;
+  const number = hold && steererOf(parts, run) && !isOfChild(ask) ? hold.steers + 1 : undefined;
   inbox.save({
     ...run,
     items: [...run.items, { ...item, isStacked: ask.mail && stacksIn(run, ask), steer: hold && (number ?? UNSENT) }],

@@ -5,6 +5,7 @@ import { findPeers } from '../../platform/d1/tasks.ts';
 import { queueEffects } from '../../platform/effects.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { close } from '../shared/sockets.ts';
+import { hostedStateOf } from './hosting.ts';
 import type { Parts } from './parts.ts';
 
 const POLLED_KEY = 'present-until';
@@ -25,7 +26,9 @@ export function presentUntil({ kv }: Parts): number | undefined {
 }
 
 export const isOnline = (parts: Parts): boolean =>
-  parts.harnesses.ready().length > 0 || presentUntil(parts) !== undefined;
+  hostedStateOf(parts)
+    ? hostedStateOf(parts) === 'active'
+    : parts.harnesses.ready().length > 0 || presentUntil(parts) !== undefined;
 
 /** Checking its inbox is how an agent without a harness is present. Tells whether it was absent. */
 export function notePolling(parts: Parts, waitsUntil: number): boolean {

@@ -7,6 +7,7 @@ import { announce, post, reportRival } from './announcements.ts';
 import { charge } from './budgets.ts';
 import { giveUpOn } from './deadlines.ts';
 import { close, conclude } from './endings.ts';
+import { hostedStateOf, RING_AGAIN_MS, ringForHost, takePlaces } from './hosting.ts';
 import { deadlineOf, expire, orphan } from './leases.ts';
 import { offer } from './offers.ts';
 import { DISABLED_KEY, type Parts } from './parts.ts';
@@ -24,13 +25,18 @@ const FAULTS_PER_ROUND = 3;
 /** One pass over all that is due in an agent's inbox. A channel that fails is left for the next, and holds up no other. */
 export class Round {
   readonly #parts: Parts;
+  readonly #isOverdue: boolean;
   readonly #failing: string[] = [];
   readonly #beganAt = Date.now();
   #isCutShort = false;
   #pausedUntil: number | undefined;
+  /** Of a hosted agent: the run that waits for the pool or for the host. */
+  #nextInLine: { id: string; hasRung: boolean } | undefined;
 
-  constructor(parts: Parts) {
+  /** `isOverdue` if the alarm has begun it. */
+  constructor(parts: Parts, isOverdue: boolean) {
     this.#parts = parts;
+    this.#isOverdue = isOverdue;
   }
 
   get hasFailed(): boolean {
@@ -56,12 +62,13 @@ export class Round {
     }
     await this.#fillSlots(uncharged.map(({ id }) => id));
     await this.#each(inbox.inPhase('closing', STEPS_PER_ROUND), (run) => close(parts, run));
-    await this.#announce();
+    // A status would only hold up a turn that is about to begin.
+    if (!this.#nextInLine?.hasRung || this.#isOverdue) await this.#announce();
     await this.#repeat(() => {
       const posting = mailbag.first(this.#failing);
       return posting && [posting.channelId, () => post(parts, posting)];
     });
-    await this.#try('', () => announceAttachment(parts));
+    await this.#try('', () => (hostedStateOf(parts) ? this.#tidyHosting() : announceAttachment(parts)));
     return this.#nextDue();
   }
 
@@ -71,11 +78,28 @@ export class Round {
     const [rival] = harnesses.elect(inbox.inPhase('held', 1).length > 0);
     if (rival) reportRival(parts, rival);
     this.#pausedUntil = standingOf(parts).pause?.until;
+    const hosted = hostedStateOf(parts);
     await this.#repeat(() => {
       const { worker } = harnesses;
-      const run = this.#nextToOffer(this.#pausedUntil ? 0 : (worker?.slots ?? 0));
-      return worker && run && [lastAsk(run).channelId, () => offer(parts, run, worker, justCharged.includes(run.id))];
+      const slots = hosted ? LIMITS.turnsPerHostedAgent : (worker?.slots ?? 0);
+      const run = this.#nextToOffer(this.#pausedUntil || hosted === 'paused' || this.#nextInLine ? 0 : slots);
+      return run && [lastAsk(run).channelId, () => this.#begin(run, justCharged.includes(run.id))];
     });
+  }
+
+  async #begin(run: Run, isJustCharged: boolean): Promise<void> {
+    const parts = this.#parts;
+    const hasRoom = !hostedStateOf(parts) || (await takePlaces(parts, run.id));
+    const { worker } = parts.harnesses;
+    if (hasRoom && worker) return offer(parts, run, worker, isJustCharged);
+    this.#nextInLine = { id: run.id, hasRung: hasRoom };
+    if (hasRoom) ringForHost(parts);
+  }
+
+  async #tidyHosting(): Promise<void> {
+    const { inbox, harnesses } = this.#parts;
+    if (inbox.inPhase('held', 1).length === 0) harnesses.dismissWorker();
+    await takePlaces(this.#parts, this.#nextInLine?.id);
   }
 
   /** The top of a stack whose slot is free, or else the oldest run that is due, for an empty slot. */
@@ -122,6 +146,7 @@ export class Round {
       inbox.nextRetryAt(this.#beganAt),
       sentMail.nextDeadline(this.#beganAt),
       this.#pausedUntil,
+      this.#nextInLine?.hasRung ? now + RING_AGAIN_MS : undefined,
       // Its askers are then told that it is offline.
       inbox.inPhase('waiting', 1).length > 0 ? presentUntil(this.#parts) : undefined,
       isBehind ? now : undefined,

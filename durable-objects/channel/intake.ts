@@ -107,6 +107,7 @@ class Intake {
       ...place,
       ...addressees,
       ...asMail,
+      ...(automation?.awaitedBy?.isChild && { conversation: place.threadId }),
       ...automation,
       size: event.content.length,
       asker: writer.pubkey,

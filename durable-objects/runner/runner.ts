@@ -8,6 +8,7 @@ import { SCRIPT_HAS_ENDED } from '../../operations/run-access.ts';
 import { findWorkflowRun } from '../../platform/d1/workflow-runs.ts';
 import { findLiveWorkflow } from '../../platform/d1/workflows.ts';
 import type { Env } from '../../platform/env.ts';
+import { agentHostedBy } from '../../platform/hosting.ts';
 import { logFault } from '../../platform/log.ts';
 import type { ApprovalVerdict, RunnerApi, Signal } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
@@ -17,6 +18,7 @@ import { isRefusal, type Outcome, type Refusal, refuse } from '../../protocol/re
 import type { RunStatus } from '../../protocol/views.ts';
 import { newScriptRun, newWorkflowRun, successorOf } from './beginnings.ts';
 import { decide, refusalAfter } from './effects/approvals.ts';
+import type { Host } from './host/host.ts';
 import { Journal } from './journal.ts';
 import { charge, close, proceed } from './lifecycle.ts';
 import type { Halt, Parts, Run } from './parts.ts';
@@ -40,7 +42,7 @@ const endingOf = ({ ending, cancelled }: Run): Halt | undefined =>
   ending ?? (cancelled === undefined ? undefined : { status: 'cancelled', text: `It was cancelled: ${cancelled}.` });
 
 /**
- * One run of a workflow, a script with its successors, or the clock of one schedule.
+ * One run of a workflow, a script with its successors, the clock of one schedule, or the host of one agent.
  * It stores nothing once that has ended, and waits without being awake.
  */
 export class Runner extends DurableObject<Env> implements RunnerApi {
@@ -49,6 +51,8 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
   readonly #journal = new Journal(this.#kv);
   readonly #objects = new Objects(this.env);
   readonly #oneAtATime = pLimit(1);
+  readonly #agent = agentHostedBy(this.#name);
+  #hosting: Promise<Host> | undefined;
 
   start(firing: Firing): Promise<Outcome<{ status: RunStatus }>> {
     return this.#begin(() => newWorkflowRun(this.env, firing));
@@ -58,8 +62,14 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     return this.#begin(() => newScriptRun(this.env, launch), { source: launch.source, input: launch.input });
   }
 
-  resume(): void {
-    if (this.#run) this.#takeNews();
+  async resume(): Promise<void> {
+    if (this.#agent) await (await this.#host()).attend();
+    else if (this.#run) this.#takeNews();
+  }
+
+  async erase(): Promise<void> {
+    await (await this.#hosting)?.stop();
+    await this.#forget();
   }
 
   answered(stepId: string, answer: object): void {
@@ -117,8 +127,16 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     return this.#oneAtATime(() => this.#tick(this.#kv.get(CLOCK_KEY) ?? { workflowId }));
   }
 
-  override alarm(): Promise<void> {
+  override async alarm(): Promise<void> {
+    if (this.#agent) return (await this.#host()).keepUp();
     return this.#oneAtATime(() => this.#advance());
+  }
+
+  /** The model loop is large, and most runners never need it. */
+  #host(): Promise<Host> {
+    const parts = { agent: this.#agent as string, env: this.env, objects: this.#objects, storage: this.ctx.storage };
+    this.#hosting ??= import('./host/host.ts').then(({ Host }) => new Host(parts));
+    return this.#hosting;
   }
 
   get #run(): Run | undefined {
@@ -174,7 +192,7 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
 
   async #proceedIfDue(): Promise<void> {
     const parts = this.#parts;
-    if (!parts?.run.isCharged || endingOf(parts.run)) return;
+    if (!parts?.run.isCharged || parts.run.stop !== undefined || endingOf(parts.run)) return;
     const { hasNews, parkedUntil = 0 } = parts.run;
     if (!hasNews && parkedUntil > Date.now()) return;
     if (hasNews) this.#change({ hasNews: false, parkedUntil: undefined });
@@ -189,14 +207,14 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     const { storage, run } = parts;
     const ending = endingOf(run);
     if (!ending) {
-      const dueAt = run.hasNews && run.isCharged ? Date.now() : (run.parkedUntil ?? Number.POSITIVE_INFINITY);
+      const dueAt = run.hasNews && run.stop === undefined ? Date.now() : (run.parkedUntil ?? Number.POSITIVE_INFINITY);
       return Number.isFinite(dueAt) ? storage.setAlarm(dueAt) : storage.deleteAlarm();
     }
     await close(parts, ending);
     if (!ending.successorId) return this.#forget();
     this.#journal.clear();
     this.#kv.put(PROGRAM_KEY, { ...this.#kv.get<Program>(PROGRAM_KEY), input: ending.nextInput });
-    this.#kv.put(RUN_KEY, successorOf(this.#run as Run, ending.successorId));
+    this.#kv.put(RUN_KEY, { ...successorOf(this.#run as Run, ending.successorId), isCharged: true });
     await storage.setAlarm(Date.now());
   }
 

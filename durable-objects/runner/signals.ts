@@ -18,7 +18,8 @@ const signalsIn = (kv: SyncKvStorage): Signals => kv.get(KEY) ?? { pending: [], 
 export function keepSignal(kv: SyncKvStorage, { id, name, payload }: Signal): Refusal | undefined {
   const { pending, seen } = signalsIn(kv);
   if (seen.includes(id)) return undefined;
-  if (pending.length >= LIMITS.pendingSignals) {
+  const alike = pending.filter((signal) => signal.name === name);
+  if (alike.length >= LIMITS.pendingSignals || pending.length >= REMEMBERED_IDS) {
     const message = `the script has ${pending.length} signals that it has not waited for`;
     return refuse('limit_reached', message, 'get_run says what it waits for');
   }

@@ -4,8 +4,8 @@ import type { AgentSettings } from '../../protocol/identity.ts';
 import { type Page, pageOf } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { withDatabase } from './database.ts';
-import { type StoredIdentity, toIdentity } from './identities.ts';
-import { identities, personas } from './schema.ts';
+import { disabledAtOf, type StoredIdentity, toIdentity } from './identities.ts';
+import { hostings, identities, memories, personas, secrets } from './schema.ts';
 
 export async function listAgents(env: Env, { limit, cursor = '' }: PageRequest): Promise<Page<StoredIdentity>> {
   const rows = await withDatabase(env, (db) =>
@@ -45,4 +45,24 @@ export async function setPersona(env: Env, agent: string, persona: string): Prom
 export async function findPersona(env: Env, agent: string): Promise<string | null> {
   const [row] = await withDatabase(env, (db) => db.select().from(personas).where(eq(personas.agent, agent)));
   return row?.persona || null;
+}
+
+export async function setOwner(env: Env, agent: string, owner: string): Promise<void> {
+  // An owner who was removed a moment ago takes the agent along.
+  const disabled_at = sql`coalesce(${identities.disabled_at}, ${disabledAtOf(owner)})`;
+  await withDatabase(env, (db) =>
+    db.update(identities).set({ owner, disabled_at }).where(eq(identities.pubkey, agent)),
+  );
+}
+
+/** For an agent that has been removed. */
+export async function eraseBelongings(env: Env, agent: string): Promise<void> {
+  await withDatabase(env, (db) =>
+    db.batch([
+      db.delete(hostings).where(eq(hostings.agent, agent)),
+      db.delete(memories).where(eq(memories.agent, agent)),
+      db.delete(personas).where(eq(personas.agent, agent)),
+      db.delete(secrets).where(eq(secrets.owner, agent)),
+    ]),
+  );
 }

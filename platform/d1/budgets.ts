@@ -47,7 +47,7 @@ export async function hasReachedTokenCap(env: Env, agent: string): Promise<boole
   return Boolean(row.reached);
 }
 
-type Obstacle = 'chainCancelled' | 'hourSpent' | 'runsCapped' | 'tokensCapped';
+export type Obstacle = 'chainCancelled' | 'hourSpent' | 'runsCapped' | 'tokensCapped';
 
 /** What is in the way of a run's turn number `turn`, or null. */
 function obstacleTo(env: Env, { id, agent: { pubkey }, cause }: Ask, turn: number): SQL {

@@ -19,6 +19,9 @@ export function disabledAtOf(sponsor: string): SQL {
   return sql`(select disabled_at from ${identities} where pubkey = ${sponsor})`;
 }
 
+export const isHandleTaken = (error: unknown): boolean =>
+  String(error).includes('UNIQUE constraint failed: identities.name');
+
 /** Finds identities by hex key, npub or handle. The result is keyed by the spelling that was asked for. */
 export async function findIdentities(env: Env, references: string[]): Promise<Map<string, StoredIdentity>> {
   if (references.length === 0) return new Map();

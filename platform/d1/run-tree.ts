@@ -48,6 +48,20 @@ export function orphansOf(env: Env, runId: string): Promise<OpenRun[]> {
   );
 }
 
+async function openRunners(env: Env, condition: SQL): Promise<string[]> {
+  const rows = await withDatabase(env, (db) =>
+    db.all<{ runner: string }>(
+      sql`select runner from runs where ${condition} and runner is not null and completed_at is null`,
+    ),
+  );
+  return rows.map(({ runner }) => runner);
+}
+
+export const openRunnersBelow = (env: Env, runner: string): Promise<string[]> =>
+  openRunners(env, sql`id in ${treeOf(runner)} and runner != ${runner}`);
+
+export const openRunnersOf = (env: Env, author: string): Promise<string[]> => openRunners(env, sql`agent = ${author}`);
+
 /** A child that is recorded after its ancestor's end has been passed by. */
 export async function isOrphan(env: Env, runId: string): Promise<boolean> {
   const found = await withDatabase(env, (db) =>

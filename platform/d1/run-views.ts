@@ -1,4 +1,4 @@
-import { and, desc, eq, getTableColumns, lt, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, getTableColumns, lt, or, type SQL, sql } from 'drizzle-orm';
 import type { Ask } from '../../core/asks.ts';
 import type { OwnedRun, RunsRequest } from '../../operations/ports.ts';
 import { type Page, pageOf, type RunView } from '../../protocol/views.ts';
@@ -23,6 +23,13 @@ export const readsAllItsChannels = (reader: string): SQL =>
 const rolledUp = (field: 'input_tokens' | 'output_tokens'): SQL<number> =>
   sql`(select total(${tokensOfRun(field)}) from runs below where below.id in ${treeOf(sql`runs.id`)})`;
 
+/** A script goes on without its channel, so its author must not lose sight of it. */
+const isShownTo = (reader: string): SQL | undefined =>
+  or(
+    and(isReadable, readsAllItsChannels(reader)),
+    sql`${runs.kind} = 'script' and ${reader} in (${runs.agent}, ${identities.owner})`,
+  );
+
 async function selectRuns(env: Env, reader: string, condition: SQL | undefined, limit: number): Promise<StoredRun[]> {
   const {
     cause_root: _root,
@@ -38,7 +45,7 @@ async function selectRuns(env: Env, reader: string, condition: SQL | undefined, 
     db
       .select({ ...columns, ...tokens, agent_name: identities.name, owner: identities.owner })
       .from(runs)
-      .innerJoin(channels, eq(channels.id, runs.channel_id))
+      .leftJoin(channels, eq(channels.id, runs.channel_id))
       .leftJoin(memberships, membershipOf(reader))
       .leftJoin(identities, eq(identities.pubkey, runs.agent))
       .where(condition)
@@ -55,7 +62,7 @@ async function selectRuns(env: Env, reader: string, condition: SQL | undefined, 
 }
 
 export async function findRun(env: Env, reader: string, runId: string): Promise<StoredRun | undefined> {
-  return (await selectRuns(env, reader, and(isReadable, readsAllItsChannels(reader), eq(runs.id, runId)), 1))[0];
+  return (await selectRuns(env, reader, and(isShownTo(reader), eq(runs.id, runId)), 1))[0];
 }
 
 /** An owner decides for their agent even in a channel that they cannot read. */
@@ -66,8 +73,7 @@ export async function findAgentOfRun(env: Env, owner: string, runId: string): Pr
 export async function listRuns(env: Env, reader: string, request: RunsRequest): Promise<Page<RunView>> {
   const { agent, channelId, status, parent_id, cursor, limit } = request;
   const condition = and(
-    isReadable,
-    readsAllItsChannels(reader),
+    isShownTo(reader),
     agent ? eq(runs.agent, agent) : undefined,
     channelId ? eq(runs.channel_id, channelId) : undefined,
     status && eq(runs.status, status),

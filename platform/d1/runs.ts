@@ -116,3 +116,14 @@ export async function commitClosing(env: Env, closing: Closing): Promise<Pending
   );
   return closed.meta.changes > 0 ? owed : undefined;
 }
+
+/** Undefined unless it is this agent's, and open. */
+export async function channelOfRun(env: Env, agent: string, runId: string): Promise<string | undefined> {
+  const [run] = await withDatabase(env, (db) =>
+    db
+      .select({ channelId: runs.channel_id })
+      .from(runs)
+      .where(and(isOpen(runId), eq(runs.agent, agent))),
+  );
+  return run?.channelId;
+}

@@ -8,6 +8,7 @@ import type { Workflow } from '../../core/workflows/firings.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
 import type { ChainState } from '../../protocol/budgets.ts';
 import type { Role } from '../../protocol/channel-events.ts';
+import type { Hosting } from '../../protocol/hosting.ts';
 import type { AgentSettings, Identity, Scope } from '../../protocol/identity.ts';
 import type { Step, Usage } from '../../protocol/steps.ts';
 import type { Cause, InviteView, RunStatus, RunView } from '../../protocol/views.ts';
@@ -37,6 +38,35 @@ export const identities = sqliteTable(
 
 /** Apart from the identity, which every request reads. */
 export const personas = sqliteTable('personas', { agent: text().primaryKey(), persona: text().notNull() });
+
+export const hostings = sqliteTable('hostings', {
+  agent: text().primaryKey(),
+  hosting: text({ mode: 'json' }).$type<Hosting>().notNull(),
+  /** Its own key and its provider's, and the headers of its MCP servers, encrypted under the relay's key. */
+  sealed: text().notNull(),
+});
+
+export const memories = sqliteTable(
+  'memories',
+  {
+    agent: text().notNull(),
+    /** Empty for a file that is offered everywhere. */
+    channel_id: text().notNull(),
+    path: text().notNull(),
+    size: integer().notNull(),
+    first_line: text().notNull(),
+    updated_at: integer().notNull(),
+    content: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.agent, table.channel_id, table.path] })],
+);
+
+/** The turns of hosted agents that are at work or next in line, in the order in which they came. */
+export const hostedTurns = sqliteTable('hosted_turns', {
+  position: integer().primaryKey(),
+  run_id: text().notNull().unique(),
+  agent: text().notNull(),
+});
 
 export const tokens = sqliteTable(
   'tokens',

@@ -7,7 +7,7 @@ import { type Page, pageOf, type TokenView } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { newToken, sealKey, tokenHash } from '../token-seal.ts';
 import { withDatabase } from './database.ts';
-import { disabledAtOf, type StoredIdentity, toIdentity } from './identities.ts';
+import { disabledAtOf, isHandleTaken, type StoredIdentity, toIdentity } from './identities.ts';
 import { identities, tokens } from './schema.ts';
 
 function prepareToken(key: KeyPair, scopes: Scope[] | null): { issued: IssuedToken; row: typeof tokens.$inferInsert } {
@@ -49,7 +49,7 @@ export async function mintIdentity(
     );
     return issued;
   } catch (error) {
-    if (String(error).includes('UNIQUE constraint failed: identities.name')) return undefined;
+    if (isHandleTaken(error)) return undefined;
     throw error;
   }
 }

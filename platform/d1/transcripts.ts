@@ -15,7 +15,7 @@ export async function recordTurn(
   env: Env,
   agent: string,
   lease: Lease,
-  { steps, usage }: TurnRecording,
+  { steps, usage, title }: TurnRecording,
 ): Promise<boolean> {
   const { run_id, number: attempt } = lease;
   const isOwn = and(
@@ -37,10 +37,13 @@ export async function recordTurn(
           target: [runSteps.run_id, runSteps.attempt, runSteps.number],
           set: { step: sql`excluded.step` },
         }),
-      usage
+      usage || title
         ? db
             .update(runs)
-            .set({ usage: sql`json_patch(coalesce(${runs.usage}, '{}'), ${JSON.stringify({ [attempt]: usage })})` })
+            .set({
+              usage: sql`json_patch(coalesce(${runs.usage}, '{}'), ${JSON.stringify({ [attempt]: usage })})`,
+              title: sql`coalesce(${runs.title}, ${title ?? null})`,
+            })
             .where(isOwn)
             .returning({ id: runs.id })
         : db.select({ id: runs.id }).from(runs).where(isOwn),
@@ -88,7 +91,7 @@ export async function eraseRunTexts(
   await withDatabase(env, (db) =>
     db.batch([
       db.delete(runSteps).where(inArray(runSteps.run_id, db.select({ id: runs.id }).from(runs).where(isErased))),
-      db.update(runs).set({ result: null }).where(isErased),
+      db.update(runs).set({ result: null, title: null }).where(isErased),
       db
         .update(tasks)
         .set({ title: '' })

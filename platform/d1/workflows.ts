@@ -17,6 +17,12 @@ const isManagedBy = (reader: string | SQL): SQL<number> =>
     and own.channel_id in (workflows.channel_id, workflows.watched_id))
     or exists (select 1 from identities own where own.pubkey = workflows.author and own.owner = ${reader}))`;
 
+/** A trigger's filter says something of the channel that it listens to. */
+const hearsInSightOf = (reader: string | SQL): SQL =>
+  sql`(workflows.form != 'trigger' or workflows.author = ${reader}
+    or exists (select 1 from channels own where own.id = workflows.watched_id and own.visibility = 'open')
+    or exists (select 1 from memberships own where own.channel_id = workflows.watched_id and own.pubkey = ${reader} and own.role is not null))`;
+
 function selectReadable(env: Env, reader: string | SQL, condition: SQL | undefined, limit: number) {
   return withDatabase(env, (db) =>
     db
@@ -24,7 +30,7 @@ function selectReadable(env: Env, reader: string | SQL, condition: SQL | undefin
       .from(workflows)
       .innerJoin(channels, eq(channels.id, workflows.channel_id))
       .leftJoin(memberships, membershipOf(reader))
-      .where(and(or(isReadable, isManagedBy(reader)), condition))
+      .where(and(or(and(isReadable, hearsInSightOf(reader)), isManagedBy(reader)), condition))
       .orderBy(workflows.position)
       .limit(limit),
   );
@@ -43,6 +49,15 @@ export async function findLiveWorkflow(env: Env, id: string): Promise<Workflow |
 export async function findAnyWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
   return (await withDatabase(env, (db) => db.select().from(workflows).where(eq(workflows.id, id))))[0];
 }
+
+/** Those that an agent has written, and the triggers that start it. */
+export const workflowsOfAgent = (env: Env, agent: string): Promise<Workflow[]> =>
+  withDatabase(env, (db) =>
+    db
+      .select()
+      .from(workflows)
+      .where(or(eq(workflows.author, agent), sql`form = 'trigger' and definition ->> '$.steps[0].agent' = ${agent}`)),
+  );
 
 export const completionWatchers = (env: Env): Promise<Workflow[]> =>
   withDatabase(env, (db) => db.select().from(workflows).where(HEARS_COMPLETIONS));

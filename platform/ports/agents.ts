@@ -1,14 +1,16 @@
 import { narrower } from '../../core/gate.ts';
 import type { Ports } from '../../operations/ports.ts';
+import { NO_LEASE } from '../../protocol/harness.ts';
 import { isRefusal, RELAY_FAULT } from '../../protocol/refusal.ts';
 import type { AgentView } from '../../protocol/views.ts';
-import { findPersona, listAgents, replaceSettings, setPersona } from '../d1/agents.ts';
+import { findPersona, listAgents, replaceSettings, setOwner, setPersona } from '../d1/agents.ts';
 import { addNames, findIdentities, type StoredIdentity } from '../d1/identities.ts';
 import type { Call } from './call.ts';
 
 const CHANGE_ATTEMPTS = 10;
 
-export function agentPorts({ env, objects }: Call): Ports['agents'] {
+export function agentPorts(call: Call): Ports['agents'] {
+  const { env, objects, binding } = call;
   async function viewsOf(agents: StoredIdentity[]): Promise<AgentView[]> {
     const unnamed = (pubkey: string): { pubkey: string; name: string | null } => ({ pubkey, name: null });
     const rows = agents.map((agent) => ({
@@ -31,6 +33,7 @@ export function agentPorts({ env, objects }: Call): Ports['agents'] {
       owner: owner.pubkey,
       owner_name: owner.name,
       online: presences[position]?.isOnline ?? false,
+      hosted: settings.hosted ?? null,
       respond_to: narrower(settings.respond_to ?? 'owner', presences[position]?.gate ?? 'members'),
       allowlist,
       primary_peer: peer,
@@ -49,8 +52,10 @@ export function agentPorts({ env, objects }: Call): Ports['agents'] {
         const agent = (await findIdentities(env, [pubkey])).get(pubkey) as StoredIdentity;
         const settings = change(agent.settings);
         if (isRefusal(settings)) return settings;
-        if (await replaceSettings(env, pubkey, agent.settings, settings))
-          return (await viewsOf([{ ...agent, settings }]))[0] as AgentView;
+        if (!(await replaceSettings(env, pubkey, agent.settings, settings))) continue;
+        const { hosted } = settings;
+        if (hosted) await objects.agent(pubkey, (stub) => stub.setHosted(hosted));
+        return (await viewsOf([{ ...agent, settings }]))[0] as AgentView;
       }
       return RELAY_FAULT;
     },
@@ -58,6 +63,17 @@ export function agentPorts({ env, objects }: Call): Ports['agents'] {
     async setPersona(pubkey, persona) {
       await setPersona(env, pubkey, persona);
       await objects.agent(pubkey, (agent) => agent.personaChanged());
+    },
+    async setOwner(pubkey, owner) {
+      await setOwner(env, pubkey, owner);
+      return (await viewsOf([...(await findIdentities(env, [pubkey])).values()]))[0] as AgentView;
+    },
+    async beginChild(request) {
+      const { pubkey } = call.caller.identity;
+      const begun = binding ? await objects.agent(pubkey, (agent) => agent.beginChild(request, binding)) : NO_LEASE;
+      if (isRefusal(begun)) return begun;
+      await call.dispatch(begun.wakes);
+      return { run_id: begun.runId };
     },
   };
 }

@@ -5,6 +5,7 @@ import { channelPorts } from './channels.ts';
 import { filePorts } from './files.ts';
 import { inboxPorts } from './inbox.ts';
 import { mailPorts } from './mail.ts';
+import { memoryPorts } from './memory.ts';
 import { messagePorts } from './messages.ts';
 import { resolveNames } from './names.ts';
 import { peoplePorts } from './people.ts';
@@ -17,8 +18,8 @@ import { workflowPorts } from './workflows.ts';
 import { workspacePorts } from './workspace.ts';
 import { publishDraft, publishSigned } from './writes.ts';
 
-/** The other three need calls that only the Worker may make, so what uses them is not offered inside a run. */
-export type CommonPorts = Omit<Ports, 'presence' | 'budgets' | 'credentials'>;
+/** Only the Worker serves the others, so what uses them is not offered inside a run. */
+export type CommonPorts = Omit<Ports, 'presence' | 'budgets' | 'credentials' | 'hosting'>;
 
 /** The catalogue's ports, on the objects and D1, for one caller. */
 export function commonPorts(call: Call): CommonPorts {
@@ -41,5 +42,6 @@ export function commonPorts(call: Call): CommonPorts {
     triggers: triggerPorts(call),
     scripts: scriptPorts(call),
     secrets: secretPorts(call),
+    memory: memoryPorts(call),
   };
 }

@@ -1,15 +1,13 @@
 import { isPermissionToken, runOfApproval } from '../../core/approvals.ts';
 import { askedAgain } from '../../core/asks.ts';
 import type { Ports } from '../../operations/ports.ts';
-import { LEASE_LOST, RUN_HEADER } from '../../protocol/harness.ts';
+import { LEASE_LOST, NO_LEASE } from '../../protocol/harness.ts';
 import { refuse } from '../../protocol/refusal.ts';
 import type { FeedItem } from '../../protocol/views.ts';
 import { findAgentOfRun, findRun, listRuns } from '../d1/run-views.ts';
 import { readTranscript, recordTurn } from '../d1/transcripts.ts';
 import { judgeAgain } from '../verdicts.ts';
 import type { Call } from './call.ts';
-
-const NO_LEASE = refuse('forbidden', 'only an agent that holds a lease can do this', `Send its ${RUN_HEADER} header`);
 
 const NOT_A_MENTION = refuse(
   'conflict',

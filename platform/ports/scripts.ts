@@ -5,8 +5,9 @@ import type { Ports } from '../../operations/ports.ts';
 import { derivedUuid, sha256Hex } from '../../protocol/keys.ts';
 import { isRefusal, type Outcome, unknownChannel } from '../../protocol/refusal.ts';
 import { forgetEffects } from '../d1/effects.ts';
+import { openRunnersBelow } from '../d1/run-tree.ts';
 import { checkRate } from '../rate-limit.ts';
-import { pendingCall } from '../runners.ts';
+import { launchEffectId } from '../runners.ts';
 import type { Call } from './call.ts';
 
 async function launchOf({ objects, caller, binding }: Call, request: LaunchRequest): Promise<Outcome<Launch>> {
@@ -31,10 +32,9 @@ export function scriptPorts(call: Call): Ports['scripts'] {
         checkSource(script.source) ??
         (await launchOf(call, { ...script, id, input, pausesAt, author: pubkey, grant: { scopes, relayUrl: origin } }));
       if (isRefusal(launch)) return launch;
-      const started = await runners.call(id, 'launch', launch);
-      if (started && type === 'agent')
-        await forgetEffects(env, [pendingCall({ runner: id, method: 'launch', args: [launch] }).id]);
-      return isRefusal(started) ? started : { run_id: id, status: started?.status ?? 'queued' };
+      const started = await runners.call(launch.id, 'launch', launch);
+      if (started && type === 'agent') await forgetEffects(env, [launchEffectId(launch.id)]);
+      return isRefusal(started) ? started : { run_id: launch.id, status: started?.status ?? 'queued' };
     },
     async signal(runner, { key = crypto.randomUUID(), name, payload }) {
       return (
@@ -42,6 +42,10 @@ export function scriptPorts(call: Call): Ports['scripts'] {
         runners.call(runner, 'signal', { id: derivedUuid('signal', pubkey, key), name, payload })
       );
     },
-    liftTimeBudget: (runner) => runners.call(runner, 'liftTimeBudget'),
+    async liftTimeBudget(runner) {
+      // Its children have the same budget.
+      for (const below of await openRunnersBelow(env, runner)) await runners.call(below, 'liftTimeBudget');
+      return runners.call(runner, 'liftTimeBudget');
+    },
   };
 }

@@ -1,6 +1,6 @@
 import { changedTerms, parseTerms, type Terms, termsOf, triggerView } from '../../core/workflows/triggers.ts';
 import type { Ports } from '../../operations/ports.ts';
-import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { FiringView, TriggerView, WorkflowRunView } from '../../protocol/workflows.ts';
 import { listWorkflowRuns } from '../d1/workflow-runs.ts';
 import { listWorkflows } from '../d1/workflows.ts';
@@ -38,7 +38,14 @@ async function revisionOf(acting: Acting, { when, ...terms }: Terms, channelId: 
   if (isRefusal(watched)) return watched;
   const resolved = { ...terms, when: watched ? { ...when, channel_id: watched } : when };
   const definition = await resolveDefinition(acting, parseTerms(resolved, channelId));
-  return isRefusal(definition) ? definition : { source: JSON.stringify(terms), definition };
+  if (isRefusal(definition)) return definition;
+  const [step] = definition.steps;
+  if (
+    step?.action === 'ask_agent' &&
+    !(await acting.objects.channel(channelId, (channel) => channel.meetingPlace([step.agent])))
+  )
+    return refuse('forbidden', `${terms.agent} cannot write in the trigger's channel`, 'Add it to the channel');
+  return { source: JSON.stringify(terms), definition };
 }
 
 export function triggerPorts(acting: Acting): Ports['triggers'] {

@@ -1,18 +1,16 @@
 import { isEventTrigger } from '../../core/workflows/definition.ts';
 import type { Watch, Workflow } from '../../core/workflows/firings.ts';
 import type { Effect } from '../d1/effects.ts';
-import { findIdentities } from '../d1/identities.ts';
 import { openRunsOf } from '../d1/workflow-runs.ts';
 import { findAnyWorkflow } from '../d1/workflows.ts';
 import type { Env } from '../env.ts';
 import type { Objects } from '../objects.ts';
 
-async function watchOf(env: Env, { id, form, author, is_enabled, definition }: Workflow): Promise<Watch | undefined> {
+function watchOf({ id, form, author, is_enabled, definition }: Workflow): Watch | undefined {
   const { trigger, steps } = definition;
   if (!is_enabled || !isEventTrigger(trigger)) return undefined;
-  const started = steps.flatMap((step) => (form === 'trigger' && step.action === 'ask_agent' ? step.agent : []));
-  const [agent] = (await findIdentities(env, started)).values();
-  return { id, author, trigger, agent: agent?.pubkey };
+  const [step] = steps;
+  return { id, author, trigger, agent: form === 'trigger' && step?.action === 'ask_agent' ? step.agent : undefined };
 }
 
 /** Brings a workflow's watch, its record and its clock in line with D1. One that is gone takes its open runs with it. */
@@ -23,7 +21,7 @@ export async function announceWorkflow(
 ): Promise<void> {
   const { workflowId, channelIds } = effect;
   const workflow = await findAnyWorkflow(env, workflowId);
-  const watch = workflow && (await watchOf(env, workflow));
+  const watch = workflow && watchOf(workflow);
   const revision = workflow?.revision ?? effect.revision;
   await Promise.all([
     ...channelIds.map((id) =>

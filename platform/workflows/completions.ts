@@ -4,6 +4,7 @@ import type { TriggerOn } from '../../core/workflows/definition.ts';
 import type { Firing, Workflow } from '../../core/workflows/firings.ts';
 import { BLANK_EVENT } from '../../core/workflows/scope.ts';
 import { derivedUuid } from '../../protocol/keys.ts';
+import { isRefusal } from '../../protocol/refusal.ts';
 import type { RunView } from '../../protocol/views.ts';
 import { orphansOf, PARENT_ENDED } from '../d1/run-tree.ts';
 import { findRun } from '../d1/run-views.ts';
@@ -11,7 +12,11 @@ import { completionWatchers } from '../d1/workflows.ts';
 import type { Env } from '../env.ts';
 import type { Objects } from '../objects.ts';
 
-function firingFor({ id: workflowId, definition }: Workflow, run: RunView): Firing | undefined {
+function firingFor(
+  { id: workflowId, channel_id: home, definition }: Workflow,
+  run: RunView,
+  isOpen: boolean,
+): Firing | undefined {
   const {
     channel_id,
     run_agent,
@@ -33,7 +38,8 @@ function firingFor({ id: workflowId, definition }: Workflow, run: RunView): Firi
   };
   const matches =
     run.kind !== 'trigger' &&
-    (channel_id ?? run.channel_id) === run.channel_id &&
+    // What a private channel holds goes elsewhere only if the author names that channel.
+    ((channel_id ?? home) === run.channel_id || (isOpen && !channel_id)) &&
     (run_agent ?? run.agent) === run.agent &&
     (run_status ?? run.status) === run.status &&
     fields.run_title.toLowerCase().includes(run_title.toLowerCase()) &&
@@ -53,7 +59,11 @@ export async function followCompletion(env: Env, objects: Objects, runId: string
   }
   for (const [author, workflows] of Map.groupBy(watchers, (workflow) => workflow.author)) {
     const found = await findRun(env, author, runId);
-    for (const firing of workflows.flatMap((workflow) => (found && firingFor(workflow, found.run)) ?? []))
+    if (!found) continue;
+    const { run } = found;
+    const channel = await objects.channel(run.channel_id, (stub) => stub.describe(author));
+    const isOpen = !isRefusal(channel) && channel.visibility === 'open';
+    for (const firing of workflows.flatMap((workflow) => firingFor(workflow, run, isOpen) ?? []))
       await objects.runner(firing.id, (runner) => runner.start(firing));
   }
 }

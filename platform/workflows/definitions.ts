@@ -60,7 +60,7 @@ async function checkTargets(acting: Acting, step: Step): Promise<[field: string,
   }
 }
 
-/** Checks what a definition names, as its author. The names of channels become ids, since names can change. */
+/** Checks what a definition names, as its author. Channels and agents are then named by their ids. */
 export async function resolveDefinition(acting: Acting, parsed: Outcome<Parsed>): Promise<Outcome<Definition>> {
   if (isRefusal(parsed)) return parsed;
   const { definition, refusalFor } = parsed;
@@ -77,6 +77,8 @@ export async function resolveDefinition(acting: Acting, parsed: Outcome<Parsed>)
   for (const [path, part] of parts) {
     const [field, outcome] = 'action' in part ? await checkTargets(acting, part) : [];
     if (isRefusal(outcome)) return refusalFor({ ...outcome, path: [...path, field as string] });
+    if ('action' in part && part.action === 'ask_agent')
+      part.agent = (await findIdentities(acting.env, [part.agent])).get(part.agent)?.pubkey as string;
     const placed = part as { channel?: string; channel_id?: string };
     const reference = placed.channel ?? placed.channel_id;
     const id =

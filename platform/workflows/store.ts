@@ -94,6 +94,15 @@ export class WorkflowStore {
     const [{ env, objects, runners }, form, pubkey] = [this.#acting, this.#form, this.#pubkey];
     const found = checkRate(env, pubkey, 'messages') ?? (await this.find(workflowId));
     if (isRefusal(found)) return found;
+    // What it posts is under its author's name.
+    if (!found.isOwn && form === 'trigger')
+      return refuse('forbidden', 'only its author can fire a trigger by hand', 'Ask them');
+    if (!found.workflow.is_enabled)
+      return refuse(
+        'conflict',
+        `this ${form} is ${form === 'trigger' ? 'paused' : 'disabled'}`,
+        'Its author can set its status to active',
+      );
     if (!found.isOwn && !isOpenToOthers(found.workflow.definition)) {
       const message = `this ${form} has a filter or reaches beyond the chat, so only its author can run it by hand`;
       return refuse('forbidden', message, 'Let its occasion fire it');

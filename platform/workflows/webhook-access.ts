@@ -1,5 +1,6 @@
 import type { StepOf } from '../../core/workflows/definition.ts';
-import { isListed, originOf, secretNotFor, secretsOf } from '../../core/workflows/requests.ts';
+import { originOf, secretNotFor, secretsOf } from '../../core/workflows/requests.ts';
+import { isListed } from '../../protocol/outgoing.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import { openSecrets } from '../d1/secrets.ts';
 import type { Env } from '../env.ts';

@@ -8,12 +8,13 @@ import { DIST, ROOT, WORKER_DIST, WRANGLER_ENVIRONMENT, WRANGLER_OFFLINE } from 
 const PROGRAMS = {
   sprout: 'cli/sprout.ts',
   'sprout-acp': 'cli/sprout-acp.ts',
+  'sprout-agent': 'cli/sprout-agent.ts',
   'sprout-reaper': 'cli/sprout-reaper.ts',
   'scripted-agent': 'examples/scripted-agent.ts',
 };
 
 const SOURCE_FOLDERS =
-  'protocol core operations platform durable-objects mcp workers migrations client harness cli examples';
+  'protocol core operations agent platform durable-objects mcp workers migrations client harness cli examples';
 const SOURCE_FILES = ['wrangler.toml', 'package-lock.json', 'scripts/local/build.ts'];
 const STAMP = join(DIST, '.built-from');
 const OUTPUTS = [join(WORKER_DIST, 'index.js'), ...Object.keys(PROGRAMS).map((name) => join(DIST, `${name}.js`))];
@@ -47,6 +48,8 @@ async function buildPrograms(): Promise<void> {
     outdir: DIST,
     bundle: true,
     splitting: true,
+    // It is native code.
+    external: ['sharp'],
     platform: 'node',
     format: 'esm',
     target: 'node26',

@@ -70,6 +70,9 @@ export async function startRuntime({ port, storeDir, variables, bundle }: Runtim
           name: config.name,
           bindings,
           outboundService: OUTBOUND,
+          serviceBindings: {
+            PRIVATE_NETWORK: { network: { allow: ['public', 'private'], tlsOptions: { trustBrowserCas: true } } },
+          },
           modules: modulesIn(bundle),
           modulesRoot: bundle,
         },

@@ -3,8 +3,8 @@
 import * as fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { followChannel } from '../../client/follow-channel.ts';
-import { untilDecided } from '../../client/patience.ts';
 import { agentLineOf, endingOf } from '../../protocol/agent-lines.ts';
+import { untilDecided } from '../../protocol/patience.ts';
 import { endedRun, script, startHarness } from '../support/harness.ts';
 import { isRunning, scratchFolder } from '../support/processes.ts';
 import { ok, startRelay } from '../support/relay.ts';

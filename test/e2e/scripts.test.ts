@@ -108,9 +108,11 @@ describe('ctx', () => {
     expect(slept).toBeGreaterThanOrEqual(300);
   });
 
-  test('a call that is not awaited is still made', async () => {
+  test('calls that are not awaited are still made', async () => {
     const channel = await owner.channel();
-    await resultOf(`ctx.call('send_message', { channel_id: '${channel.id}', content: 'Bye' }); ctx.sleep(1e6)`);
+    await resultOf(
+      `ctx.call('whoami').then(() => ctx.call('send_message', { channel_id: '${channel.id}', content: 'Bye' })); ctx.sleep(1e6)`,
+    );
     expect(await said(channel)).toEqual(['Bye']);
   });
 
@@ -127,6 +129,47 @@ describe('ctx', () => {
     await script.signal('go');
     expect(await script.result()).toEqual([{ n: 1, refused: 'only data' }, { n: 2, refused: 'only data' }, null]);
     await expect(script.signal('go')).rejects.toThrow('has ended');
+  });
+
+  test('a wait that has lost a race takes no signal, until it is awaited again', async () => {
+    const script = await run(`
+      const lose = (wait) => Promise.race([wait, ctx.sleep(1)]);
+      const first = ctx.waitForEvent({ signal: 'n' });
+      await lose(first);
+      await lose(ctx.waitForEvent({ signal: 'n' }));
+      return [await ctx.waitForEvent({ signal: 'n' }, { label: 'The third' }), await first];`);
+    await script.waits('The third');
+    for (const n of [1, 2]) await script.signal('n', { n });
+    expect(await script.result()).toEqual([{ n: 1 }, { n: 2 }]);
+  });
+
+  test('a signal that its target refuses fails in the script that sent it, and blocks no other', async () => {
+    const target = await run("return ctx.waitForEvent({ signal: 'go' })");
+    for (let n = 0; n < LIMITS.pendingSignals; n++) await target.signal('noise');
+    const send = (signal) =>
+      resultOf(caught(`ctx.call('signal_run', { run_id: '${target.run_id}', signal: '${signal}' })`));
+    expect([(await send('noise')).code, await send('go'), await target.result()]).toEqual([
+      'limit_reached',
+      { ok: true },
+      {},
+    ]);
+  });
+
+  test("a successor does not take its predecessor's approval", async () => {
+    const channel = await owner.channel();
+    const first = await run(
+      "await ctx.call('request_approval', { from: 'any', message: 'Again?' }); await ctx.continueAsNew()",
+      {},
+      channel,
+    );
+    const token = async () =>
+      (await owner.call('get_channel_history', { channel_id: channel.id })).messages[0]?.approval_token;
+    await first.waits();
+    const approval_token = await token();
+    await owner.call('grant_approval', { approval_token });
+    await expect.poll(first.children).toMatchObject([{ status: 'waiting' }]);
+    await expect(owner.call('grant_approval', { approval_token })).rejects.toThrow('not found');
+    await owner.call('cancel_run', { run_id: first.run_id });
   });
 
   test('waits for an event that matches', async () => {
@@ -180,10 +223,31 @@ describe('ctx', () => {
 
   test("a script that continues for ever stops at its root's limit", async () => {
     const channel = await owner.channel();
-    await run('await ctx.continueAsNew()', {}, channel);
-    await expect.poll(async () => (await said(channel)).join()).toContain(`stopped after ${LIMITS.runsPerRoot} runs`);
-    const { runs } = await owner.call('list_runs', { channel_id: channel.id, limit: 500 });
-    expect(runs).toHaveLength(LIMITS.runsPerRoot);
+    const body =
+      "if (!input.again) await ctx.delegate({ script: 'export default (_, ctx) => ctx.sleep(1e6)', await: false }); await ctx.continueAsNew({ again: true })";
+    const first = await run(body, {}, channel);
+    const runsThat = async (status) =>
+      (await owner.call('list_runs', { channel_id: channel.id, status, limit: 500 })).runs;
+    await expect
+      .poll(async () => (await runsThat('waiting')).map(({ status_text }) => status_text).join())
+      .toContain('continue-chain');
+    expect((await said(channel)).join()).toContain(
+      `script "script" is held back: the chain stopped after ${LIMITS.runsPerRoot} runs`,
+    );
+    expect(await runsThat()).toHaveLength(LIMITS.runsPerRoot);
+    await owner.call('continue_chain', { root: (await first.read()).cause.root });
+    await expect.poll(runsThat.bind(null, undefined)).toHaveLength(2 * LIMITS.runsPerRoot);
+    await owner.call('cancel_run', { run_id: first.run_id });
+    await expect.poll(() => runsThat('cancelled')).toHaveLength(2);
+  });
+
+  test('a script whose successor is refused fails', async () => {
+    const agent = await owner.mint();
+    await owner.call('update_agent', { agent: agent.name, daily_runs: 1 });
+    expect(await (await submitted(agent, home, 'await ctx.continueAsNew()')).ended()).toMatchObject({
+      status: 'failed',
+      continued_as: null,
+    });
   });
 });
 
@@ -300,6 +364,29 @@ describe('children', () => {
     expect((await sleeper.ended()).status).toBe('cancelled');
   });
 
+  test('an agent that uses one key in two runs gets two results, also in a run that is retried', async () => {
+    let isWilling = true;
+    const agent = await actor(owner, async ({ kind, body, tool }) => {
+      if (!isWilling) return [{ stop: 'refusal' }];
+      return kind === 'mention'
+        ? void (await tool('run_script', { source: moduleOf('return 1'), idempotency_key: 'k' }))
+        : body;
+    });
+    const channel = await owner.channel();
+    for (const content of ['One', 'Two'])
+      expect((await owner.ask(channel, agent, content)).ending.answer).toBe('The script returned: 1');
+    isWilling = false;
+    const parent = await run(`await ctx.delegate({ agent: '${agent.name}', brief: 'Three' })`);
+    await parent.ended();
+    isWilling = true;
+    const [{ id: run_id }] = await expect
+      .poll(parent.children)
+      .toMatchObject([{ status: 'failed' }])
+      .then(parent.children);
+    const retried = await owner.call('retry_run', { run_id });
+    expect((await following(owner, { run_id: retried.id }).ended()).result).toBe('The script returned: 1');
+  });
+
   test('a brief for an agent that cannot read the channel goes to a DM', async () => {
     const [agent, channel] = [await actor(owner, () => 'Here'), await owner.channel({ visibility: 'private' })];
     expect(await resultOf(`return ctx.delegate({ agent: '${agent.name}', brief: 'Where?' })`, {}, channel)).toEqual({
@@ -330,6 +417,7 @@ describe('limits', () => {
     ['waits for nothing', 'await new Promise(() => {})', /nothing will settle/],
     ['throws', '\nnull.x', /TypeError.*\(line 3\)/],
     ['reads the clock by stealth', 'return globalThis["Da" + "te"]["now"]()', /the clock is not available/],
+    ['reads the clock by a trap', 'Reflect.construct = (D) => new D(); if (+new Date(5) === 5) throw "kept"', /kept/],
     ['makes code by stealth', 'return (() => {}).constructor("return 1")()', /Function is not available/],
     ['tampers with its ctx', 'Object.prototype.toJSON = () => 7; await ctx.now()', /broken its ctx/],
   ])('a script that %s fails with a clear error, and the next one runs', async (_what, body, message) => {
@@ -345,10 +433,14 @@ describe('limits', () => {
   test('a run past its time budget pauses until a person resumes it', async () => {
     const [agent, channel] = [await owner.mint(), await owner.channel()];
     const body = `await ctx.waitForEvent({ signal: 'go' }); await ctx.call('send_message', { channel_id: '${channel.id}', content: 'Late' })`;
-    const script = await submitted(agent, channel, body, { time_budget_seconds: 0.2 });
+    const child = "await ctx.delegate({ script: 'export default (_, ctx) => ctx.sleep(400)' });";
+    const script = await submitted(agent, channel, child + body, { time_budget_seconds: 0.2 });
     await script.waits('paused at its time budget');
+    await expect.poll(script.children).toMatchObject([{ status_text: expect.stringContaining('paused') }]);
     await script.signal('go');
-    expect((await owner.call('get_feed_actions')).items[0].content).toContain(`sprout scripts resume ${script.run_id}`);
+    expect(contents((await owner.call('get_feed_actions')).items).join()).toContain(
+      `sprout scripts resume ${script.run_id}`,
+    );
     await expect(agent.call('resume_run', { run_id: script.run_id })).rejects.toThrow('only people');
     expect(await said(channel)).not.toContain('Late');
     expect((await owner.cli(['scripts', 'resume', script.run_id])).code).toBe(0);
@@ -389,8 +481,14 @@ describe('access', () => {
       await submitted(agent, home, "await ctx.waitForEvent({ signal: 'go' }); await ctx.call('whoami')"),
     );
     await owner.call('revoke_identity', { pubkey: agent.pubkey });
-    await script.signal('go');
     expect((await script.ended()).error_message).toContain('its author has been removed');
+  });
+
+  test('its author can still cancel it once its channel is gone', async () => {
+    const channel = await owner.channel();
+    const { run_id } = await run('await ctx.sleep(1e6)', {}, channel);
+    await owner.call('delete_channel', { channel_id: channel.id });
+    expect((await owner.call('cancel_run', { run_id })).status).toBe('cancelled');
   });
 
   test('a repeated key is one run, and a channel that cannot be written in is refused', async () => {
@@ -435,4 +533,14 @@ test('a race is won by the same effect after the relay is killed', async () => {
   await relay.restart();
   await script.signal('end');
   expect(await script.result()).toBe('b');
+});
+
+test('timers that both fell due while the relay was down end in the order of their times', async () => {
+  const script = await run('return Promise.race([2500, 1500].map((ms) => ctx.sleep(ms).then(() => ms)))');
+  await script.waits();
+  const both = Date.now() + 2500;
+  await relay.kill();
+  await expect.poll(() => Date.now()).toBeGreaterThan(both);
+  await relay.restart();
+  expect(await script.result()).toBe(1500);
 });

@@ -54,6 +54,9 @@ describe('a trigger starts its agent', () => {
     const [agent, watched] = [await actor(owner), await owner.channel({ visibility: 'private' })];
     const reacting = await created(agent, { on: 'reaction_added', emoji: '👀', watch_channel_id: watched.name });
     const drawing = await created(agent, { on: 'canvas_changed', watch_channel_id: watched.name });
+    expect((await (await owner.mint()).call('list_triggers', { channel_id: reacting.channel.id })).triggers).toEqual(
+      [],
+    );
     const { event_id } = await owner.post(watched, 'secret');
     for (const emoji of ['👍', '👀']) await owner.call('add_reaction', { event_id, emoji });
     await reacting.fired('succeeded');
@@ -94,8 +97,8 @@ describe('a trigger starts its agent', () => {
     expect(await runsOf(owner, agent)).toMatchObject([{ cause: { person: owner.pubkey } }]);
   });
 
-  test("on the end of another run that its author can read, with that run's cause", async () => {
-    const [watcher, colleague] = [await actor(owner), await owner.mint({ person: true })];
+  test("on the end of another run in an open channel, with that run's cause", async () => {
+    const watcher = await actor(owner);
     const terms = {
       on: 'run_completed',
       run_status: 'failed',
@@ -105,7 +108,7 @@ describe('a trigger starts its agent', () => {
     const trigger = await created(watcher, terms);
     const elsewhere = await owner.channel();
     await (
-      await submitted(colleague, await colleague.channel({ visibility: 'private' }), 'throw 1', { title: 'nightly' })
+      await submitted(owner, await owner.channel({ visibility: 'private' }), 'throw 1', { title: 'nightly' })
     ).ended();
     await (await submitted(owner, elsewhere, 'return 1', { title: 'nightly' })).ended();
     await (await submitted(owner, elsewhere, 'throw 1', { title: 'weekly' })).ended();
@@ -171,20 +174,21 @@ test('a trigger is listed, changed, paused, fired and deleted', async () => {
     next_due_at: trigger.next_due_at,
   });
 
-  const weekly = await trigger.change({ weekly: 'Monday, thu 9:30', timezone: 'Asia/Tokyo' });
+  const weekly = await trigger.change({ weekly: 'Sunday-mon, thu 9:30', timezone: 'Asia/Tokyo' });
   const local = new Date(weekly.next_due_at * 1000).toLocaleString('en', {
     timeZone: 'Asia/Tokyo',
     weekday: 'short',
     hour: 'numeric',
     minute: 'numeric',
   });
-  expect([weekly.when.interval, local]).toEqual([undefined, expect.stringMatching(/^(Mon|Thu) 9:30\sAM$/)]);
+  expect([weekly.when.interval, local]).toEqual([undefined, expect.stringMatching(/^(Sun|Mon|Thu) 9:30\sAM$/)]);
   expect((await owner.call('list_triggers', { channel_id: channel.id })).triggers).toEqual([weekly]);
   expect((await owner.call('list_workflows', { channel_id: channel.id })).workflows).toEqual([]);
   await expect(owner.call('update_workflow', { workflow_id: trigger.id, status: 'disabled' })).rejects.toThrow(
     'not found',
   );
 
+  await expect(colleague.call('fire_trigger', { trigger_id: trigger.id })).rejects.toThrow('only its author');
   await Promise.all([1, 2].map(() => trigger.fire({ idempotency_key: 'k' })));
   await trigger.fired('succeeded');
   expect(agent.heard()).toEqual(['mention Report']);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { checkSchema, fitResult } from '../../core/output-schema.ts';
+import { checkSchema, fitResult } from '../../protocol/output-schema.ts';
 
 const person = {
   $schema: 'https://json-schema.org/draft/2020-12/schema',

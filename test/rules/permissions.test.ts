@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { answerPermission, isSproutTool } from '../../harness/permissions.ts';
+import { isSproutTool } from '../../agent/turns/tool-use.ts';
+import { answerPermission } from '../../harness/permissions.ts';
 
 test.each([
   [{ name: 'mcp__sprout__send_message', title: 'Send a message' }, true],

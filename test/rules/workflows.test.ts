@@ -1,9 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { parseCondition } from '../../core/workflows/conditions.ts';
 import { parseWorkflow } from '../../core/workflows/parse.ts';
-import { isPrivateHost, originOf, requestOf, withoutSecrets } from '../../core/workflows/requests.ts';
+import { originOf, requestOf, withoutSecrets } from '../../core/workflows/requests.ts';
 import { dueTimes } from '../../core/workflows/schedule.ts';
 import { render } from '../../core/workflows/templates.ts';
+import { isPrivateHost } from '../../protocol/outgoing.ts';
 import { refusalText } from '../../protocol/refusal.ts';
 
 const CLEAN = `name: greet

@@ -5,6 +5,7 @@ import { checkCallRate } from '../../platform/rate-limit.ts';
 import type { Outcome } from '../../protocol/refusal.ts';
 import { budgetPorts } from './budgets.ts';
 import { credentialPorts } from './credentials.ts';
+import { hostingPorts } from './hosting.ts';
 import { presencePorts } from './presence.ts';
 
 export async function perform(
@@ -12,7 +13,12 @@ export async function perform(
   operation: Operation,
   input: object,
 ): Promise<Outcome<Record<string, unknown>>> {
-  const own = { presence: presencePorts(call), budgets: budgetPorts(call), credentials: credentialPorts(call) };
+  const own = {
+    presence: presencePorts(call),
+    budgets: budgetPorts(call),
+    credentials: credentialPorts(call),
+    hosting: hostingPorts(call),
+  };
   return (
     checkCallRate(call.env, call.caller.identity.pubkey, operation) ??
     invoke(operation, input, { ...commonPorts(call), ...own })

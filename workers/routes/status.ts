@@ -1,11 +1,14 @@
 import { sql } from 'drizzle-orm';
 import { Hono } from 'hono';
+import { webToolsStanding } from '../../agent/web/settings.ts';
 import { withDatabase } from '../../platform/d1/database.ts';
 import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import { settingsOf } from '../../platform/settings.ts';
 import { SOFTWARE } from '../../protocol/software.ts';
 import type { AppEnv } from '../request-context.ts';
+
+const NEEDS_A_MACHINE = { available: false, reason: 'it needs a machine: run sprout-agent on one' };
 
 function describeBuild(env: Env): object {
   const { rates, openMembership } = settingsOf(env);
@@ -19,6 +22,13 @@ function describeBuild(env: Env): object {
       files: env.FILES !== undefined,
       rate_limits: rates !== undefined,
       open_membership: openMembership,
+      hosted_agents: true,
+    },
+    hosted_tools: {
+      ...webToolsStanding(env),
+      execute: { available: true },
+      shell: NEEDS_A_MACHINE,
+      python: NEEDS_A_MACHINE,
     },
   };
 }

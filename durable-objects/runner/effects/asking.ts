@@ -2,6 +2,7 @@ import { askId } from '../../../core/asks.ts';
 import { childsCause } from '../../../core/causes.ts';
 import { render } from '../../../core/workflows/templates.ts';
 import type { Ending } from '../../../protocol/agent-lines.ts';
+import type { ChildTerms } from '../../../protocol/harness.ts';
 import type { Identity } from '../../../protocol/identity.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../../../protocol/refusal.ts';
@@ -15,8 +16,7 @@ export interface Asking extends Posting {
   awaits: 'answer';
   agent: Pick<Identity, 'pubkey' | 'name'>;
   until: number;
-  /** For the agent's run. */
-  title?: string;
+  terms: ChildTerms;
 }
 
 export type Answer = Record<'text' | 'event_id', string>;
@@ -24,11 +24,17 @@ export type Answer = Record<'text' | 'event_id', string>;
 export function askingOf(
   posting: Outcome<Posting>,
   { pubkey, name }: Asking['agent'],
-  { timeoutMs = LIMITS.defaultDeadlineHours * 3_600_000, title }: { timeoutMs?: number; title?: string },
+  { timeoutMs = LIMITS.defaultDeadlineHours * 3_600_000, title, tools, output }: ChildTerms & { timeoutMs?: number },
 ): Outcome<Asking> {
   return isRefusal(posting)
     ? posting
-    : { ...posting, awaits: 'answer', agent: { pubkey, name }, until: Date.now() + timeoutMs, title };
+    : {
+        ...posting,
+        awaits: 'answer',
+        agent: { pubkey, name },
+        until: Date.now() + timeoutMs,
+        terms: { title, tools, output },
+      };
 }
 
 export const messageIdOf = ({ events }: Asking): string => events.at(-1)?.id ?? '';
@@ -58,7 +64,7 @@ export function withdrawAsk({ objects, run }: Parts, asking: Asking): Promise<vo
 
 export function postAsk(parts: Parts, key: string, asking: Asking): Promise<Refusal | undefined> {
   const { script, ask } = parts.run;
-  const awaitedBy = { ...awaiting(parts, key), title: asking.title };
+  const awaitedBy = { ...awaiting(parts, key), ...asking.terms, isChild: script !== undefined };
   return post(parts, asking, { cause: script ? childsCause(ask.cause) : ask.cause, awaitedBy });
 }
 

@@ -1,14 +1,15 @@
 import { checkChild, childsCause } from '../../../core/causes.ts';
-import { checkSchema, fitResult } from '../../../core/output-schema.ts';
 import type { Launch, ScriptEnding } from '../../../core/scripts/launch.ts';
-import type { AgentChild, ScriptChild } from '../../../core/scripts/requests.ts';
+import { type AgentChild, type ScriptChild, UNHEARD_OUTPUT } from '../../../core/scripts/requests.ts';
 import { checkSource, checkValueSize } from '../../../core/scripts/source.ts';
+import { forgetEffects } from '../../../platform/d1/effects.ts';
 import { findMeetingPlace } from '../../../platform/meeting-place.ts';
-import { queuedRunners } from '../../../platform/runners.ts';
+import { launchEffectId, queuedRunners } from '../../../platform/runners.ts';
 import { findChannel } from '../../../platform/workflows/definitions.ts';
 import { derivedUuid } from '../../../protocol/keys.ts';
 import { LIMITS } from '../../../protocol/limits.ts';
 import { draftMessage } from '../../../protocol/message-events.ts';
+import { checkSchema, fitResult } from '../../../protocol/output-schema.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../../../protocol/refusal.ts';
 import type { Parts } from '../parts.ts';
 import { type Asking, askingOf, awaitAnswer, messageIdOf, postAsk, runIdOf } from './asking.ts';
@@ -27,8 +28,7 @@ function checkTerms(
   { output, await: isAwaited }: AgentChild | ScriptChild,
   siblings: number,
 ): Refusal | undefined {
-  if (output && !isAwaited)
-    return refuse('invalid_input', 'a child that is not awaited gives no output', 'Leave out one of the two');
+  if (output && !isAwaited) return UNHEARD_OUTPUT;
   return checkChild(run.ask.cause, siblings) ?? (output && checkSchema(output));
 }
 
@@ -55,14 +55,14 @@ async function briefing(parts: Parts, child: AgentChild): Promise<Outcome<Asking
 
 /** In the brief's thread, so that the same session takes it. */
 async function correction(parts: Parts, first: Asking, { message }: Refusal): Promise<Outcome<Asking>> {
-  const { channelId, agent, until, title } = first;
+  const { channelId, agent, until, terms } = first;
   const replyTo = await parts.objects.channel(channelId, (channel) =>
     channel.replyTarget(parts.run.ask.agent.pubkey, messageIdOf(first)),
   );
   if (isRefusal(replyTo)) return replyTo;
   const content = `That was refused: ${message}. Answer again, with nothing but the corrected JSON.`;
   const draft = draftMessage({ channelId, content, mentions: [agent.pubkey], replyTo });
-  return askingOf(signPosting(parts, channelId, [draft]), agent, { timeoutMs: until - Date.now(), title });
+  return askingOf(signPosting(parts, channelId, [draft]), agent, { timeoutMs: until - Date.now(), ...terms });
 }
 
 export async function delegateToAgent(parts: Parts, key: string, child: AgentChild, siblings: number): Promise<Result> {
@@ -84,6 +84,8 @@ export async function delegateToAgent(parts: Parts, key: string, child: AgentChi
 }
 
 export async function withdrawScript({ env }: Parts, { runId }: Launching): Promise<void> {
+  // The Queue keeps no order, so the cancellation could overtake the launch.
+  await forgetEffects(env, [launchEffectId(runId)]);
   await queuedRunners(env).call(runId, 'cancel', 'the script that began it has stopped waiting');
 }
 
@@ -124,6 +126,7 @@ export async function delegateToScript(
     channelId: run.channelId,
     cause: childsCause(run.ask.cause),
     grant: run.script?.grant as Launch['grant'],
+    pausesAt: run.script?.pausesAt,
     parentId: run.ask.id,
     awaitedBy: child.await ? awaiting(parts, key) : undefined,
   };

@@ -1,19 +1,18 @@
 import { findOperation } from '../../../operations/catalogue.ts';
-import { invoke, isOfferedInRuns, type Operation } from '../../../operations/operation.ts';
-import type { Ports, Resolved, SigningPorts } from '../../../operations/ports.ts';
+import { isOfferedInRuns, type Operation, takesKey } from '../../../operations/operation.ts';
+import type { Resolved, SigningPorts } from '../../../operations/ports.ts';
 import { runScript } from '../../../operations/scripts.ts';
-import { deliverInline } from '../../../platform/deliver.ts';
+import type { RunnerCall } from '../../../platform/object-apis.ts';
 import type { Call } from '../../../platform/ports/call.ts';
-import { commonPorts } from '../../../platform/ports/ports.ts';
 import { checkDraft, submit } from '../../../platform/ports/writes.ts';
-import { checkCallRate } from '../../../platform/rate-limit.ts';
-import { queuedRunners } from '../../../platform/runners.ts';
+import { queueCall, queuedRunners, type Runners } from '../../../platform/runners.ts';
 import type { NostrEvent } from '../../../protocol/event.ts';
-import type { Identity } from '../../../protocol/identity.ts';
 import { derivedUuid } from '../../../protocol/keys.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
 import { isRefusal, type Outcome, quoted, refuse } from '../../../protocol/refusal.ts';
+import { invokeInRun } from '../catalogue.ts';
 import type { Parts } from '../parts.ts';
-import type { Result } from './effect.ts';
+import { awaiting, type Result } from './effect.ts';
 import { findAuthor, signInRun } from './writes.ts';
 
 /** A write that has been begun. With these, its handler does the same again, whatever the first attempt has changed. */
@@ -23,14 +22,18 @@ interface Write {
 }
 
 /** Mail and the inbox belong to an agent's own turn, and a script's children count against its limits. */
-export const isOfferedToScripts = (operation: Operation): boolean =>
+const isOfferedToScripts = (operation: Operation): boolean =>
   isOfferedInRuns(operation) && !operation.agentsOnly && operation.name !== runScript.name;
 
 function findTool(name: string): Outcome<Operation> {
   const operation = findOperation(name);
   if (operation && isOfferedToScripts(operation)) return operation;
   return operation
-    ? refuse('forbidden', `a script cannot call ${name}`, 'To hand out work, use ctx.delegate')
+    ? refuse(
+        'forbidden',
+        `a script cannot call ${name}`,
+        operation.peopleOnly ? 'A person has to do that' : 'To hand out work, use ctx.delegate',
+      )
     : refuse(
         'not_found',
         `tool ${quoted(name)} not found`,
@@ -38,19 +41,17 @@ function findTool(name: string): Outcome<Operation> {
       );
 }
 
-function callAs({ env, objects, run }: Parts, identity: Identity, later: Promise<unknown>[]): Call {
-  const origin = run.script?.grant.relayUrl ?? '';
-  return {
-    env,
-    objects,
-    runners: queuedRunners(env),
-    caller: { identity },
-    runsCause: run.ask.cause,
-    origin,
-    host: URL.parse(origin)?.hostname ?? '',
-    dispatch: (wakes) => deliverInline(env, objects, wakes),
-    waitUntil: (work) => later.push(work),
-  };
+/** A call that is done once another runner has taken its part. */
+interface Deferred {
+  call: RunnerCall;
+  output: object;
+}
+
+async function awaitReply({ env, journal }: Parts, key: string, { call, output }: Deferred): Promise<Result> {
+  const answer = journal.entry(key).signal as { reply?: object } | undefined;
+  if (answer) return isRefusal(answer.reply) ? answer.reply : { output };
+  await journal.begin(key, () => queueCall(env, call));
+  return { waitsUntil: Date.now() + LIMITS.waitSeconds * 1000, text: 'It waits for another run to take its call.' };
 }
 
 function journaled(parts: Parts, key: string, call: Call, ports: SigningPorts): Omit<SigningPorts, 'caller'> {
@@ -72,27 +73,34 @@ function journaled(parts: Parts, key: string, call: Call, ports: SigningPorts): 
   };
 }
 
-/** Calls the catalogue as the run's author. Each of its tools is harmless to repeat, given the same event or the same key. */
+/** Calls the catalogue as the run's author. A call that is repeated has no second effect, given the same event or the same key. */
 export async function callTool(parts: Parts, key: string, name: string, given: object): Promise<Result> {
   const { env, journal, run } = parts;
+  const { prepared, isBegun } = journal.entry(key);
+  if (prepared instanceof Object && 'call' in prepared) return awaitReply(parts, key, prepared as Deferred);
   const operation = findTool(name);
   if (isRefusal(operation)) return operation;
-  const author = await findAuthor(parts);
-  if (isRefusal(author)) return author;
-  const later: Promise<unknown>[] = [];
-  const call = callAs(parts, author, later);
-  const ports = commonPorts(call);
-  const hasKey = 'idempotency_key' in operation.input.shape;
-  const input = hasKey ? { idempotency_key: derivedUuid('call', run.ask.id, key), ...given } : given;
-  const mayBeGone = operation.route.method === 'DELETE' && !operation.signs;
-  const isRepeated = journal.entry(key).isBegun;
-  const limited = checkCallRate(env, author.pubkey, operation);
-  if (mayBeGone && !limited) journal.add(key, { isBegun: true });
-  const signing = operation.signs && journaled(parts, key, call, ports);
-  const output = limited ?? (await invoke(operation, input, { ...ports, ...signing } as Ports));
-  await Promise.all(later);
-  if (!isRefusal(output)) return { output };
-  if (output.retryAfter)
-    return { waitsUntil: Date.now() + output.retryAfter * 1000, text: 'It waits for its rate limit.' };
-  return isRepeated && output.refused === 'not_found' ? { output: { ok: true } } : output;
+  const identity = await findAuthor(parts);
+  if (isRefusal(identity)) return identity;
+  const deferred: RunnerCall[] = [];
+  const runners: Runners = {
+    ...queuedRunners(env),
+    call: async (runner, method, ...args) =>
+      void deferred.push({ runner, method, args, replyTo: awaiting(parts, key) }),
+  };
+  const input = takesKey(operation) ? { idempotency_key: derivedUuid('call', run.ask.id, key), ...given } : given;
+  if (operation.route.method === 'DELETE' && !operation.signs) journal.add(key, { isBegun: true });
+  const acting = { ...parts, runners, caller: { identity }, runsCause: run.ask.cause };
+  const output = await invokeInRun(acting, run.script?.grant.relayUrl ?? '', operation, input, (call, ports) =>
+    operation.signs ? journaled(parts, key, call, ports) : {},
+  );
+  if (isRefusal(output)) {
+    if (output.retryAfter)
+      return { waitsUntil: Date.now() + output.retryAfter * 1000, text: 'It waits for its rate limit.' };
+    return isBegun && output.refused === 'not_found' ? { output: { ok: true } } : output;
+  }
+  const [call] = deferred;
+  if (!call) return { output };
+  journal.add(key, { prepared: { call, output } satisfies Deferred });
+  return awaitReply(parts, key, { call, output });
 }

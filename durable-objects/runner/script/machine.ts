@@ -17,6 +17,7 @@ const endingSchema = z.discriminatedUnion('says', [
 const saidSchema = z.array(
   z.discriminatedUnion('says', [
     z.object({ says: z.literal('effect'), id: z.int(), request: requestSchema, label: text.optional() }),
+    z.object({ says: z.literal('wanted'), id: z.int(), isWanted: z.boolean() }),
     z.object({ says: z.literal('plan'), entries: z.array(planEntrySchema).max(LIMITS.planEntries) }),
     z.object({ says: z.literal('log'), text }),
     z.object({ says: z.literal('progress'), text }),
@@ -64,19 +65,25 @@ export class Machine {
   readonly #open = new Map<string, OpenEffect & { id: number; step?: Step & { type: 'tool' } }>();
   /** By the content of a request, and by the sort of a child. */
   readonly #counts = new Map<string, number>();
-  readonly #reports: Report[] = [];
+  /** Only the latest about each step, and the latest progress. */
+  readonly #reports = new Map<number | 'progress', Report>();
+  /** The ids of waits that nothing listens to any more. */
+  readonly #resting = new Set<number>();
+  readonly #runId: string;
   #steps = 0;
   #effects = 0;
   #bytes = 0;
 
   constructor(quickJs: QuickJSWASMModule, runId: string, { source, input }: Program) {
+    this.#runId = runId;
     this.#guest = new Guest(quickJs, PRELUDE, source);
     this.#tell(`{"runId":"${runId}","input":${input}}`);
   }
 
   /** The oldest first. */
   *open(): Iterable<OpenEffect> {
-    for (const { key, request, siblings } of this.#open.values()) yield { key, request, siblings };
+    for (const { key, request, siblings, id } of this.#open.values())
+      if (!this.#resting.has(id)) yield { key, request, siblings };
   }
 
   settle(key: string, outcome: Settled): void {
@@ -88,11 +95,14 @@ export class Machine {
     const json = JSON.stringify(outcome.error ? errorOf(outcome) : outcome.output) ?? 'null';
     this.#spend(json);
     if (step) this.#report({ step: { ...step, status: outcome.error ? 'failed' : 'completed', output: detail(json) } });
-    if (!this.lastWords) this.#tell(`{"id":${id},"${outcome.error ? 'error' : 'value'}":${json}}`);
+    // As in Node, work that it has begun goes on once it has returned.
+    if (this.lastWords?.says !== 'throw') this.#tell(`{"id":${id},"${outcome.error ? 'error' : 'value'}":${json}}`);
   }
 
   takeReports(): Report[] {
-    return this.#reports.splice(0);
+    const reports = [...this.#reports.values()];
+    this.#reports.clear();
+    return reports;
   }
 
   dispose(): void {
@@ -104,18 +114,24 @@ export class Machine {
     if (json.length > LIMITS.journalBytes) throw new Overrun(JOURNAL_FULL);
     const said = saidSchema.safeParse(JSON.parse(json)).data;
     if (!said) throw new Overrun('it has broken its ctx');
-    for (const each of said) if (!this.lastWords) this.#hear(each);
+    for (const each of said) this.#hear(each);
   }
 
   #hear(said: Said): void {
     if (said.says === 'effect') this.#request(said);
+    else if (said.says === 'wanted') this.#want(said.id, said.isWanted);
     else if (said.says === 'plan') this.#report({ step: { number: PLAN_NUMBER, type: 'plan', entries: said.entries } });
     else if (said.says === 'log') this.#report({ step: { number: ++this.#steps, type: 'text', text: said.text } });
     else if (said.says === 'progress') this.#report({ progress: said.text });
-    else this.lastWords = said;
+    else this.lastWords ??= said;
   }
 
-  /** An effect is known by its content, and equal ones by their order. */
+  #want(id: number, isWanted: boolean): void {
+    if (isWanted) this.#resting.delete(id);
+    else if (id > 0 && id <= this.#effects) this.#resting.add(id);
+  }
+
+  /** An effect is known by its run and its content, and equal ones by their order. */
   #request({ id, request, label: title }: Extract<Said, { says: 'effect' }>): void {
     const { type, args } = request;
     const json = JSON.stringify(request);
@@ -123,7 +139,7 @@ export class Machine {
       throw new Overrun(`the input of one ${type} is over ${LIMITS.effectBytes} bytes`);
     this.#effects++;
     this.#spend(json);
-    const content = sha256Hex(json).slice(0, 24);
+    const content = sha256Hex(this.#runId + json).slice(0, 24);
     const key = `${content}_${this.#count(content)}`;
     const siblings = type === 'delegate' ? this.#count(args.await === false ? 'detached' : 'awaited') : 0;
     const [name, input] =
@@ -156,6 +172,6 @@ export class Machine {
 
   #report(report: { step: Step } | { progress: string }): void {
     if (!('step' in report) || report.step.number <= LIMITS.stepsPerAttempt)
-      this.#reports.push({ ...report, after: this.settled });
+      this.#reports.set('step' in report ? report.step.number : 'progress', { ...report, after: this.settled });
   }
 }

@@ -1,27 +1,15 @@
 import { LIMITS } from '../../../protocol/limits.ts';
+import { preludeAround } from '../sandbox/prelude.ts';
 
-/**
- * The script's side of `ctx`, which runs in the sandbox. It is given a message, or else an empty text to hand over all
- * that it has to say. The script can tamper with it, so nothing that it says is trusted.
- */
-export const PRELUDE = `(() => {
-  const { parse, stringify } = JSON;
-  const waiting = new Map();
-  let [outbox, lastId, logs, plan] = [[], 0, 0, []];
-  const say = (message) => void outbox.push(stringify(message));
-  const textOf = (value) => (typeof value === 'string' || value instanceof Error ? String(value) : (stringify(value) ?? String(value)));
-  const clipped = (value, length) => textOf(value).slice(0, length).toWellFormed();
+/** The script's side of `ctx`, which runs in the sandbox. */
+export const PRELUDE = preludeAround(`
+  let [logs, plan] = [0, []];
   const labelOf = (value) => (value === undefined ? undefined : clipped(value, ${LIMITS.subjectLength}));
 
   const withheld = (name) => function () {
     throw new Error(name + ' is not available, since a script must do the same when it is replayed');
   };
-  const readClock = withheld('the clock');
-  globalThis.Date = Date.prototype.constructor = new Proxy(Date, {
-    apply: readClock,
-    construct: (target, args, as) => (args.length > 0 ? Reflect.construct(target, args, as) : readClock()),
-  });
-  Date.now = readClock;
+  replaceClock(withheld('the clock'));
   Math.random = withheld('Math.random');
   globalThis.eval = withheld('eval');
   globalThis.Function = Object.assign(withheld('Function'), { prototype: Function.prototype });
@@ -29,19 +17,29 @@ export const PRELUDE = `(() => {
     Object.defineProperty(Object.getPrototypeOf(sample), 'constructor', { value: Function });
   for (const name of ['performance', 'WeakRef', 'FinalizationRegistry', 'Atomics']) delete globalThis[name];
 
-  function effect(type, args, label) {
-    const { stack } = new Error();
-    return new Promise((resolve, reject) => {
-      say({ says: 'effect', id: ++lastId, request: { type, args }, label: labelOf(label) });
-      waiting.set(lastId, { resolve, reject, stack });
-    });
-  }
+  const effect = (type, args, label, Answer) => ask({ request: { type, args }, label: labelOf(label) }, Answer);
 
-  function settle({ id, value, error }) {
-    const { resolve, reject, stack } = waiting.get(id);
-    waiting.delete(id);
-    if (error) reject(Object.assign(new Error(error.message), error, { stack }));
-    else resolve(value);
+  // A wait that has lost a race rests until it is awaited again, or it would take a signal that nobody gets.
+  class Wait extends Promise {
+    static get [Symbol.species]() { return Promise; }
+    listeners = 0;
+    then(...handlers) {
+      if (this.listeners++ === 0) say({ says: 'wanted', id: this.id, isWanted: true });
+      return super.then(...handlers);
+    }
+  }
+  for (const name of ['race', 'any']) {
+    const native = Promise[name].bind(Promise);
+    Promise[name] = (given) => {
+      const entrants = [...given];
+      const winner = native(entrants);
+      const dismiss = () => {
+        for (const each of entrants)
+          if (each instanceof Wait && --each.listeners === 0) say({ says: 'wanted', id: each.id, isWanted: false });
+      };
+      winner.then(dismiss, dismiss);
+      return winner;
+    };
   }
 
   const STATUSES = { running: 'in_progress', done: 'completed', failed: 'failed', skipped: 'skipped' };
@@ -65,7 +63,7 @@ export const PRELUDE = `(() => {
     now: () => effect('now', {}),
     minutes: (count) => count * 60000,
     hours: (count) => count * 3600000,
-    waitForEvent: (match, options) => effect('waitForEvent', { ...match, ...options }, options?.label),
+    waitForEvent: (match, options) => effect('waitForEvent', { ...match, ...options }, options?.label, Wait),
     continueAsNew(state = {}) {
       say({ says: 'continue', json: stringify(state) });
       return new Promise(() => {});
@@ -99,20 +97,6 @@ export const PRELUDE = `(() => {
       if (typeof main !== 'function') throw new TypeError('its default export is no function');
       say({ says: 'return', json: stringify(await main(input, Object.assign(ctx, { input, runId }))) ?? 'null' });
     } catch (error) {
-      const line = /script\\.js:(\\d+)/.exec(error?.stack)?.[1];
-      const text = error?.name === 'Error' ? error.message : error;
-      say({ says: 'throw', text: clipped(text, ${LIMITS.traceTextLength}) + (line ? ' (line ' + line + ')' : '') });
+      say({ says: 'throw', text: faultText(error, ${LIMITS.traceTextLength}) });
     }
-  }
-
-  return (text) => {
-    if (text) {
-      const message = parse(text);
-      (message.runId ? start : settle)(message);
-      return '';
-    }
-    const said = '[' + outbox.join() + ']';
-    outbox = [];
-    return said;
-  };
-})()`;
+  }`);

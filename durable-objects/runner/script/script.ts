@@ -5,7 +5,7 @@ import { isRefusal, parseJson } from '../../../protocol/refusal.ts';
 import { takeEffect, type Waiting } from '../effects/effect.ts';
 import type { Journal } from '../journal.ts';
 import type { Halt, Parts } from '../parts.ts';
-import { releaseGuest } from '../sandbox/engine.ts';
+import { releaseResident } from '../sandbox/engine.ts';
 import type { LastWords, OpenEffect } from './machine.ts';
 import { carryOut } from './requests.ts';
 import { runSlice, type Slice } from './slices.ts';
@@ -37,13 +37,23 @@ async function advance(parts: Parts, session: Session): Promise<Slice> {
 
 /** Gives those that wait. If one throws, the others are finished first, so that none is under way twice. */
 async function takeAll(parts: Parts, effects: OpenEffect[]): Promise<Waiting[]> {
-  const limit = pLimit(PARALLEL_EFFECTS);
-  const taking = effects.map((effect) =>
-    limit(() => (parts.isCancelled() ? undefined : takeEffect(parts, effect.key, () => carryOut(parts, effect)))),
+  const take = async (effect: OpenEffect) =>
+    parts.isCancelled() ? undefined : takeEffect(parts, effect.key, () => carryOut(parts, effect));
+  const dueAt = ({ key }: OpenEffect): number => Number(parts.journal.entry(key).prepared);
+  const { overdue = [], others = [] } = Object.groupBy(effects, (effect) =>
+    dueAt(effect) <= Date.now() ? 'overdue' : 'others',
   );
+  const outcomes = [];
+  // After downtime, timers still end in the order of their times.
+  for (const effect of overdue.sort((one, other) => dueAt(one) - dueAt(other))) outcomes.push(await take(effect));
+  const limit = pLimit(PARALLEL_EFFECTS);
+  const taking = others.map((effect) => limit(take, effect));
   await Promise.allSettled(taking);
-  return (await Promise.all(taking)).flatMap((outcome) => (outcome && 'waitsUntil' in outcome ? outcome : []));
+  outcomes.push(...(await Promise.all(taking)));
+  return outcomes.flatMap((outcome) => (outcome && 'waitsUntil' in outcome ? outcome : []));
 }
+
+export const successorIdOf = (runId: string): string => derivedUuid('successor', runId);
 
 function endingAfter(runId: string, words: LastWords): Halt {
   if (words.says === 'throw') return { status: 'failed', text: `The script failed: ${words.text}` };
@@ -53,7 +63,7 @@ function endingAfter(runId: string, words: LastWords): Halt {
   if (isRefusal(fault)) return endingAfter(runId, { says: 'throw', text: fault.message });
   return says === 'return'
     ? { status: 'succeeded', result: json }
-    : { status: 'succeeded', successorId: derivedUuid('successor', runId), nextInput: json };
+    : { status: 'succeeded', successorId: successorIdOf(runId), nextInput: json };
 }
 
 async function goOn(parts: Parts, session: Session): Promise<Halt | undefined> {
@@ -95,6 +105,6 @@ export async function closeScript(parts: Parts): Promise<void> {
   await endPause(parts);
   if (!session) return;
   await session.transcript.write(parts);
-  releaseGuest(parts.run.ask.agent.pubkey, session);
+  releaseResident(parts.run.ask.agent.pubkey, session);
   sessions.delete(parts.journal);
 }

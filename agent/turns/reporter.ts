@@ -1,11 +1,10 @@
 import pLimit from 'p-limit';
-import type { SproutClient } from '../client/client.ts';
-import { untilDecided } from '../client/patience.ts';
-import type { HarnessFrame, Lease } from '../protocol/harness.ts';
-import { LIMITS } from '../protocol/limits.ts';
-import { isRefusal } from '../protocol/refusal.ts';
-import type { Step, Usage } from '../protocol/steps.ts';
-import { log } from './log.ts';
+import type { TurnClient } from '../../operations/catalogue.ts';
+import type { HarnessFrame, Lease } from '../../protocol/harness.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import { untilDecided } from '../../protocol/patience.ts';
+import { isRefusal } from '../../protocol/refusal.ts';
+import type { Step, Usage } from '../../protocol/steps.ts';
 
 const SAVE_MS = 1000;
 const BATCH_BYTES = LIMITS.requestBytes / 4;
@@ -19,13 +18,15 @@ function* inBatches(steps: Step[]): Generator<Step[]> {
       [batch, size] = [[], 0];
     }
     batch.push(step);
-    size += Buffer.byteLength(JSON.stringify(step));
+    size += new TextEncoder().encode(JSON.stringify(step)).length;
   }
   yield batch;
 }
 
+export type Totals = { usage?: Usage; title?: string };
+
 export interface Outlets {
-  client: SproutClient;
+  client: TurnClient;
   send(frame: HarnessFrame): void;
   /** The time for which streamed changes are merged. */
   mergeMs: number;
@@ -40,8 +41,8 @@ export class Reporter {
   /** How much of each text has been streamed. */
   readonly #offsets = new Map<number, number>();
   readonly #inOrder = pLimit(1);
-  #merging: NodeJS.Timeout | undefined;
-  #saving: NodeJS.Timeout | undefined;
+  #merging: ReturnType<typeof setTimeout> | undefined;
+  #saving: ReturnType<typeof setTimeout> | undefined;
 
   constructor(lease: Lease, outlets: Outlets) {
     this.#lease = lease;
@@ -53,13 +54,13 @@ export class Reporter {
     this.#unsaved.set(step.number, step);
     if (!this.#merging || (isNew && step.type === 'text')) this.#stream();
     // Text alone is stored with the next step, or at the end, so that streaming it writes no rows.
-    if (step.type !== 'text') this.#saving ??= setTimeout(() => void this.#save(AbortSignal.abort()), SAVE_MS);
+    if (step.type !== 'text') this.#saving ??= setTimeout(() => void this.save(AbortSignal.abort()), SAVE_MS);
   }
 
-  async finish(usage: Usage | undefined, giveUp: AbortSignal): Promise<void> {
+  async finish(totals: Totals, giveUp: AbortSignal): Promise<void> {
     this.#stream();
     clearTimeout(this.#merging);
-    await this.#save(giveUp, usage);
+    await this.save(giveUp, totals);
   }
 
   #stream(): void {
@@ -77,18 +78,17 @@ export class Reporter {
     this.#merging = setTimeout(() => this.#stream(), this.#outlets.mergeMs);
   }
 
-  #save(giveUp: AbortSignal, usage?: Usage): Promise<void> {
+  save(giveUp: AbortSignal, { usage, title }: Totals = {}): Promise<void> {
     clearTimeout(this.#saving);
     this.#saving = undefined;
     const binding = { lease: this.#lease };
     return this.#inOrder(async () => {
-      for (const steps of this.#unsaved.size > 0 || usage ? inBatches([...this.#unsaved.values()]) : []) {
+      for (const steps of this.#unsaved.size > 0 || usage || title ? inBatches([...this.#unsaved.values()]) : []) {
         const outcome = await untilDecided(
-          () => this.#outlets.client.call('record_turn', { steps, usage }, { binding, patienceMs: 0 }),
+          () => this.#outlets.client.call('record_turn', { steps, usage, title }, { binding, patienceMs: 0 }),
           giveUp,
         );
-        if (isRefusal(outcome))
-          return log.debug(`steps of run ${binding.lease.run_id} were not stored: ${outcome.refused}`);
+        if (isRefusal(outcome)) return;
         for (const step of steps) if (this.#unsaved.get(step.number) === step) this.#unsaved.delete(step.number);
       }
     });

@@ -1,8 +1,8 @@
 import { dereference, format, type Schema, validate } from '@cfworker/json-schema';
 import { RE2JS } from 're2js';
 import { z } from 'zod';
-import { exceedsBytes, LIMITS } from '../protocol/limits.ts';
-import { isRefusal, type Outcome, parseJson, parseWith, type Refusal, refuse } from '../protocol/refusal.ts';
+import { exceedsBytes, LIMITS } from './limits.ts';
+import { isRefusal, type Outcome, parseJson, parseWith, type Refusal, refuse } from './refusal.ts';
 
 // A schema is one agent's and a result another's, and neither may keep the relay busy.
 const MOST_REFERENCES_FOLLOWED = 20_000;

@@ -1,6 +1,6 @@
 import type { PlanEntry, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
-import { LIMITS } from '../protocol/limits.ts';
-import { closed, type Step } from '../protocol/steps.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import { closed, type Step } from '../../protocol/steps.ts';
 import { outputOf, toolUseOf } from './tool-use.ts';
 
 /** A turn's texts, tool calls and plans, as numbered steps. Past the limit it takes no new ones. */

@@ -1,5 +1,5 @@
-import { backoffMs } from '../protocol/backoff.ts';
-import { isPassing, isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
+import { backoffMs } from './backoff.ts';
+import { isPassing, isRefusal, type Outcome, type Refusal } from './refusal.ts';
 
 const DEFAULT_PATIENCE_MS = 120_000;
 
@@ -54,4 +54,12 @@ export async function untilDecided<Result>(
     await pause(delayAfter(outcome, failures, 5000), giveUp);
     if (giveUp.aborted) return outcome;
   }
+}
+
+export function unlessAborted<Result>(work: Promise<Result>, signal: AbortSignal): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const abandon = (): void => reject(signal.reason);
+    signal.addEventListener('abort', abandon);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abandon));
+  });
 }

@@ -1,8 +1,8 @@
-import type { Operation } from '../operations/operation.ts';
-import { channelNameKey } from '../protocol/channel-events.ts';
-import { isInConversation, type Offer, type Request } from '../protocol/harness.ts';
-import { sha256Hex } from '../protocol/keys.ts';
-import type { Receipt } from '../protocol/views.ts';
+import { type Operation, takesKey } from '../../operations/operation.ts';
+import { channelNameKey } from '../../protocol/channel-events.ts';
+import { isInConversation, type Offer, type Request } from '../../protocol/harness.ts';
+import { sha256Hex } from '../../protocol/keys.ts';
+import type { Receipt } from '../../protocol/views.ts';
 
 export type Fields = Record<string, unknown>;
 
@@ -17,7 +17,7 @@ export function replyTo({ channel, conversation }: Offer, { replyTo: { eventId, 
 const withoutNulls = (input: Fields): Fields =>
   Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 
-/** Completes the messages and the mail that an agent sends by tool during one turn. */
+/** Completes what an agent sends or makes by tool during one turn. */
 export class Posts {
   readonly #offer: Offer;
   readonly #counts = new Map<string, number>();
@@ -28,7 +28,7 @@ export class Posts {
 
   complete(operation: Operation, input: Fields, request: Request): Fields {
     if (isPost(operation)) return this.#keyed(this.#aimed(input, request));
-    return operation.name === 'send_agent_message' ? this.#keyed(input) : input;
+    return takesKey(operation) ? this.#keyed(input) : input;
   }
 
   /** The id of the message that a call has posted, if that is in the turn's own conversation. */

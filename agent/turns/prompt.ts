@@ -1,9 +1,13 @@
-import { instructionsFor } from '../operations/instructions.ts';
-import type { Offer, Request } from '../protocol/harness.ts';
-import type { Identity } from '../protocol/identity.ts';
-import { isDmId } from '../protocol/keys.ts';
-import { LIMITS } from '../protocol/limits.ts';
-import type { MessageView } from '../protocol/views.ts';
+import { instructionsFor } from '../../operations/instructions.ts';
+import type { Attachment } from '../../protocol/attachments.ts';
+import type { Offer, Request } from '../../protocol/harness.ts';
+import type { Identity } from '../../protocol/identity.ts';
+import { isDmId } from '../../protocol/keys.ts';
+import { LIMITS } from '../../protocol/limits.ts';
+import type { MessageView } from '../../protocol/views.ts';
+
+/** How many of the messages that a session has been given are remembered. */
+export const SEEN_KEPT = 4 * LIMITS.promptMessages;
 
 const TURNS = [
   'When you are asked something, end your turn with the answer: your final text is posted in the asking thread.',
@@ -47,7 +51,7 @@ function nextStepFor({ asker, mail }: Request): string {
   return `End it with complete_task by ${new Date((mail.deadline_at ?? 0) * 1000).toISOString()}; final text does not.${schema}`;
 }
 
-export function requestText(request: Request, verb = 'asks you'): string {
+function requestText(request: Request, verb = 'asks you'): string {
   const { asker, message, mail } = request;
   if (mail) return `${envelopeText(request)}. ${nextStepFor(request)}\n${message.content}`;
   return `@${asker.name} (${asker.type}, pubkey ${asker.pubkey}) ${verb} (event_id ${message.event_id}):\n${message.content}`;
@@ -66,7 +70,7 @@ function nudgeFor({ reminder }: Offer, taskId: string | undefined): string {
 }
 
 /** `requests` and `context` hold those that this session has not seen. */
-export function promptFor(offer: Offer, requests: Request[], context: MessageView[]): string {
+function promptFor(offer: Offer, requests: Request[], context: MessageView[]): string {
   const { channel, conversation, notes, isRetry } = offer;
   const place = isDmId(channel.id)
     ? `Direct message (channel_id ${channel.id})`
@@ -88,3 +92,25 @@ export function promptFor(offer: Offer, requests: Request[], context: MessageVie
     ...(fresh.length === 0 ? [nudgeFor(offer, owed)] : []),
   ].join('\n\n');
 }
+
+/** The prompt for a session that has been given some messages already, and the ids of those that it adds. */
+export function promptAfter(
+  offer: Offer,
+  requests: Request[],
+  context: MessageView[],
+  hasSeen: (eventId: string) => boolean,
+) {
+  const unseen = context.filter(({ event_id }) => !hasSeen(event_id));
+  const shown = requests.filter(({ isHeard, message }) => !isHeard || !hasSeen(message.event_id));
+  const seen = [...unseen, ...[...shown, ...offer.notes].map(({ message }) => message)].map(({ event_id }) => event_id);
+  return { text: promptFor(offer, shown, unseen), requests: shown, seen };
+}
+
+export const steerText = (steer: Request): string => requestText(steer, 'adds, while you work');
+
+export const attachmentsIn = (requests: Request[]): Attachment[] => [
+  ...new Map(requests.flatMap(({ message }) => message.attachments ?? []).map((file) => [file.sha256, file])).values(),
+];
+
+export const labelOf = ({ name, sha256 }: Attachment): string =>
+  `Attachment ${JSON.stringify(name ?? 'file')} (sha256 ${JSON.stringify(sha256)})`;
