@@ -10,7 +10,8 @@ const turndown = new TurndownService({ headingStyle: 'atx', codeBlockStyle: 'fen
 
 function documentOf(html: string, url: string) {
   // The parser adds nothing that a page leaves out, as a browser would.
-  const { document } = parseHTML(/<body[\s>]/i.test(html) ? html : `<html><body>${html}</body></html>`);
+  const body = /<body[\s>]/i.test(html) ? html : `<body>${html}</body>`;
+  const { document } = parseHTML(/<html[\s>]/i.test(body) ? body : `<html>${body}</html>`);
   for (const [selector, name] of [
     ['a[href]', 'href'],
     ['img[src]', 'src'],
@@ -27,6 +28,8 @@ export const markdownOf = (html: string, url: string): string => turndown.turndo
 
 /** The page's main text. */
 export function readableMarkdownOf(html: string, url: string): string {
-  const { title, content } = new Readability(documentOf(html, url)).parse() ?? {};
+  const document = documentOf(html, url);
+  const title = document.querySelector('title')?.textContent?.trim();
+  const content = new Readability(document).parse()?.content;
   return content ? `${title ? `# ${title}\n\n` : ''}${markdownOf(content, url)}` : '';
 }

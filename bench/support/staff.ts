@@ -6,7 +6,7 @@ import type { SproutClient } from '../../client/client.ts';
 import { DIST } from '../../scripts/local/paths.ts';
 import { orThrow } from '../../scripts/local/relay.ts';
 
-/** Agents that answer with the time at which their prompt came, each behind a real harness. */
+/** Agents, each behind a real harness. Hiring one gives its key. */
 export class Staff {
   readonly #owner: SproutClient;
   readonly #folder: string;
@@ -17,12 +17,29 @@ export class Staff {
     this.#folder = folder;
   }
 
-  /** Gives the new agent's key. */
-  async hire(): Promise<string> {
+  /** One that answers with the time at which its prompt came. */
+  hire(): Promise<string> {
+    return this.#attach([
+      '--agent-command',
+      process.execPath,
+      '--agent-args',
+      join(import.meta.dirname, 'clock-agent.ts'),
+    ]);
+  }
+
+  hireBuiltIn(modelUrl: string): Promise<string> {
+    return this.#attach([], {
+      HOME: this.#folder,
+      SPROUT_AGENT_PROVIDER: 'openai-compatible',
+      SPROUT_AGENT_MODEL: 'clock',
+      SPROUT_AGENT_BASE_URL: modelUrl,
+    });
+  }
+
+  async #attach(agent: string[], env: NodeJS.ProcessEnv = {}): Promise<string> {
     const { pubkey, nsec } = orThrow(await this.#owner.call('mint_token', { name: `agent-${this.#harnesses.length}` }));
-    const agent = ['--agent-command', process.execPath, '--agent-args', join(import.meta.dirname, 'clock-agent.ts')];
     const harness = spawn(process.execPath, [join(DIST, 'sprout-acp.js'), ...agent, '--state-dir', this.#folder], {
-      env: { PATH: process.env.PATH, SPROUT_RELAY_URL: this.#owner.relay.url, SPROUT_PRIVATE_KEY: nsec },
+      env: { ...env, PATH: process.env.PATH, SPROUT_RELAY_URL: this.#owner.relay.url, SPROUT_PRIVATE_KEY: nsec },
       stdio: ['ignore', 'ignore', 'pipe'],
     });
     this.#harnesses.push(harness);

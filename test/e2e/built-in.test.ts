@@ -83,14 +83,14 @@ describe.each(PLACES)('%s', (place) => {
       yield 'second';
     }
     const agent = await hire(() => ({ text: text() }));
-    const onEntry = ({ event }) => event.kind === Kind.activity && event.content.includes('First') && seen.open();
+    const onPassing = (event) => event.kind === Kind.activity && event.content.includes('First') && seen.open();
     const linked = gate();
     void followChannel(owner.client.relay, {
       channelId: agent.channel.id,
       after: 0,
       signal: done.signal,
-      onEntry: (entry) => linked.open() ?? onEntry(entry),
-      onPassing: onEntry,
+      onEntry: () => linked.open(),
+      onPassing,
     });
     await linked.passed;
     const { answer, read, receipt } = await agent.ask();
@@ -149,7 +149,7 @@ describe.each(PLACES)('%s', (place) => {
     const agent = await hire(() => 'Seen');
     const files = [
       { name: 'a.png', base64: PIXEL },
-      { name: 'a.txt', text: 'In the file' },
+      { name: 'a.txt', content: 'In the file' },
     ];
     const uploads = await Promise.all(files.map((file) => owner.call('upload_attachment', file)));
     await agent.ask('Look', { attachments: uploads.map(({ sha256 }) => sha256) });
@@ -176,7 +176,7 @@ describe.each(PLACES)('%s', (place) => {
   });
 
   test('it takes a task, and hands one out without being held to its plan meanwhile', async () => {
-    const helper = await actor(owner, (turn) => void turn.complete(turn, 'Helped'));
+    const helper = await actor(owner, (turn) => turn.complete(turn, 'Helped').then(() => {}));
     const steps = (status) => ['plan', { steps: [{ content: 'Ask', status }] }];
     const task = ['send_agent_message', { to: helper.name, kind: 'task', body: 'Help' }];
     const agent = await hire((request) => {
@@ -260,7 +260,7 @@ describe.each(PLACES)('%s', (place) => {
             ? 'Begun'
             : call('delegate', { brief: 'Later', await: false }),
       );
-      const dm = await owner.call('open_dm', { pubkeys: [agent.pubkey] });
+      const dm = await agent.openDm();
       expect((await agent.ask('Go', {}, dm)).answer).toBe('Begun');
       await expect.poll(() => runsOf(owner, agent)).toMatchObject([{ result: 'Begun' }, { result: 'Aside' }]);
       expect(agent.model.requests.find(isChild).said.filter(({ role }) => role === 'assistant')).toEqual([]);
@@ -280,10 +280,7 @@ describe.each(PLACES)('%s', (place) => {
 
   test('what it learns in a private channel or a DM is offered only there, and its owner can edit all of it', async () => {
     const agent = await toolUser();
-    const [closed, dm] = [
-      await owner.channel({ visibility: 'private' }),
-      await owner.call('open_dm', { pubkeys: [agent.pubkey] }),
-    ];
+    const [closed, dm] = [await owner.channel({ visibility: 'private' }), await agent.openDm()];
     await owner.call('add_channel_member', { channel_id: closed.id, pubkey: agent.pubkey });
     await agent.use('write_memory', { path: '~/memory/team.md', content: '\nOpen fact\nMore' });
     await agent.use('write_memory', { path: 'team.md', content: 'Closed fact' }, closed);

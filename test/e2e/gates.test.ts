@@ -18,6 +18,7 @@ beforeAll(async () => {
 describe.each(PLACES)('%s', (place) => {
   test.each(Object.keys(SCENARIOS))('the gate %s passes', async (name) => {
     const { pubkey, channel } = await builtIn(relay.owner, place, gateModel);
+    await relay.owner.call('add_channel_member', { channel_id: channel.id, pubkey });
     await expect(SCENARIOS[name](new Stage(relay.owner.client, pubkey, channel.id))).resolves.toBeUndefined();
   });
 });

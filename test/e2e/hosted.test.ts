@@ -247,7 +247,7 @@ describe('execute', () => {
     const { run } = await coder();
     site.routes['/never'] = () => {};
     expect(await run('console.log("before")\nnull.x')).toMatch(/^before\nIt failed: TypeError.*\(line 2\)$/);
-    expect(await run('import fs from "fs"')).toMatch(/does not parse|It failed/);
+    expect(await run('import fs from "fs"')).toContain('It failed: SyntaxError');
     expect(await run('for (;;) {}')).toContain('computes too long');
     expect(await run('const all = []; for (;;) all.push(new Uint8Array(1e6))')).toContain('out of memory');
     expect(await run(`await fetch('${site.url}/never')`, { timeout_secs: 0.2 })).toContain('ran out of time');
@@ -265,11 +265,11 @@ describe('execute', () => {
   });
 
   test('saved code is a tool in later conversations, where its memory is offered', async () => {
-    const { use, pubkey, model } = await coder();
+    const { use, openDm, model } = await coder();
     const input_schema = { type: 'object', required: ['n'], properties: { n: { type: 'number' } } };
     const tool = { description: 'Doubles', input_schema, code: 'return input.n * 2' };
     await use('save_tool', { ...tool, name: 'double' });
-    await use('save_tool', { ...tool, name: 'secret' }, await owner.call('open_dm', { pubkeys: [pubkey] }));
+    await use('save_tool', { ...tool, name: 'secret' }, await openDm());
     expect([await use('my_double', { n: 21 }), await use('my_double', { n: 'x' })]).toEqual([
       '42',
       expect.stringContaining('does not fit'),

@@ -49,6 +49,7 @@ export async function builtIn(owner, place, decide, { wire, ...setup } = {}) {
     mention,
     ended,
     ask: async (content = 'Go', more, where) => ended(await mention(content, more, where)),
+    openDm: async () => ({ id: (await owner.call('open_dm', { pubkeys: [agent.pubkey] })).channel_id }),
     change: (fields) => owner.call('update_agent', { agent: agent.pubkey, ...fields }),
     requested: (count) => expect.poll(() => model.requests.length).toBeGreaterThanOrEqual(count),
   };

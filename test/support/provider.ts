@@ -72,7 +72,10 @@ export async function startProvider(decide, { provider = 'openai-compatible', mo
       format.keyOf(request.headers) === API_KEY;
     if (isListing && models) return void (models === 'silent' || response.end(JSON.stringify(format.list(models))));
     if (!path) return void response.writeHead(404).end();
-    const read = format.read(await json(request), path);
+    const body = await json(request).catch(() => undefined);
+    // A caller that is killed leaves half a request.
+    if (!request.complete) return;
+    const read = format.read(body, path);
     const since = read.said.slice(read.said.findLastIndex(({ role }) => role === 'assistant') + 1);
     const asked = {
       ...read,

@@ -93,6 +93,7 @@ async function moduleOf(code: string): Promise<Outcome<string>> {
     return transform(`export default async function (input) { ${code}\n}`, {
       transforms: ['typescript'],
       disableESTransforms: true,
+      keepUnusedImports: true,
     }).code;
   } catch (error) {
     return refuse(
