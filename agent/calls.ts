@@ -9,6 +9,8 @@ import { callUpdate, resultUpdate } from './updates.ts';
 const PARALLEL_CALLS = 8;
 const CALLS_PER_REPLY = 64;
 const DRAIN_MS = 3000;
+// Local servers take any word for a key.
+const SHORTEST_KEY = 16;
 
 const failure = (text: string): ToolResult => ({ text, isError: true });
 
@@ -20,13 +22,17 @@ const TOO_MANY = failure(`This call was not made: one reply may have ${CALLS_PER
 
 export interface Bench {
   session: Session;
+  model: { apiKey?: string };
   signal: AbortSignal;
   emit(update: SessionUpdate): void;
 }
 
 /** Not every provider takes an image in a tool's result, so images follow as a message. */
-export function settleCall({ session, emit }: Bench, { key, id, name }: Call, result: ToolResult): void {
-  const { text, images = [], isError, turn } = result;
+export function settleCall({ session, model, emit }: Bench, { key, id, name }: Call, result: ToolResult): void {
+  const { images = [], isError, turn } = result;
+  // A command can find the key in the environment that this process began with.
+  const { apiKey = '' } = model;
+  const text = apiKey.length < SHORTEST_KEY ? result.text : result.text.replaceAll(apiKey, '[the key]');
   const value = shownPartOf(session.shelf, key, text) || (images.length > 0 ? 'The image follows.' : '(no output)');
   const output = { type: isError ? 'error-text' : 'text', value } as const;
   if (images.length > 0)

@@ -16,6 +16,8 @@ export class ModelFault extends Error {
   readonly remedy: 'retry' | 'wait' | 'compact' | 'none';
   /** How long the provider has asked to be left alone. */
   readonly seconds: number | undefined;
+  /** The provider objects to what it was sent, and not to who sent it. */
+  isAboutInput = false;
 
   constructor(remedy: ModelFault['remedy'], message: string, seconds?: number) {
     super(message);
@@ -39,7 +41,7 @@ function factsOf(error: unknown): { status?: number; body: string; headers?: Rec
 }
 
 /** Whatever has no status is a fault of the connection. */
-export function faultOf(error: unknown, apiKey: string | undefined): ModelFault {
+export function faultOf(error: unknown, apiKey: string | undefined, host: string): ModelFault {
   if (error instanceof ModelFault) return error;
   const { status: given, body, headers } = factsOf(error);
   const status = given === 200 ? undefined : given;
@@ -49,15 +51,20 @@ export function faultOf(error: unknown, apiKey: string | undefined): ModelFault 
     .replace(/\b(sk-|AIza)[\w*-]+/g, '…')
     .slice(0, REASON_LENGTH);
   const message = status
-    ? `its provider answered ${status}: ${words}`
-    : `its provider's reply did not arrive: ${words}`;
+    ? `its provider answered ${status}: ${words}${status === 404 ? `. Check its model and its base URL at ${host}` : ''}`
+    : `its provider's reply did not arrive from ${host}: ${words}`;
   const seconds = secondsToWait(headers, body);
   if (status === 402 || QUOTA.test(body) || (status === 429 && (seconds ?? 0) > LONGEST_RATE_WAIT_SECONDS))
     // Google names a short delay even where it is the day's quota that is spent.
     return new ModelFault('wait', message, (seconds ?? 0) > LONGEST_RATE_WAIT_SECONDS ? seconds : undefined);
   if (status !== 429 && (status === 413 || OVERFLOW.test(said + body))) return new ModelFault('compact', message);
   const isPassing = status === undefined || status >= 500 || [408, 409, 429].includes(status);
-  return new ModelFault(isPassing ? 'retry' : 'none', message, seconds && Math.min(seconds, LONGEST_RATE_WAIT_SECONDS));
+  const fault = new ModelFault(
+    isPassing ? 'retry' : 'none',
+    message,
+    seconds && Math.min(seconds, LONGEST_RATE_WAIT_SECONDS),
+  );
+  return Object.assign(fault, { isAboutInput: [400, 415, 422].includes(status ?? 0) });
 }
 
 const RESULTS = { retry: 'faulted', wait: 'paused', compact: 'failed', none: 'failed' } as const;

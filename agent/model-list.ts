@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Provider, ProviderAccess } from '../protocol/hosting.ts';
 import { fetchWithin } from '../protocol/outgoing.ts';
-import { isRefusal, parseJson } from '../protocol/refusal.ts';
+import { isRefusal, type Outcome, parseJson, refuse } from '../protocol/refusal.ts';
 
 const BOUNDS = { seconds: 5, bytes: 4 * 1024 * 1024 };
 
@@ -38,9 +38,12 @@ const listSchema = z.union([
     ),
 ]);
 
-/** Empty if the provider has no list, or does not give it. */
-export async function listModels(access: ProviderAccess): Promise<string[]> {
+/** Empty if the provider has no list. */
+export async function listModels(access: ProviderAccess): Promise<Outcome<string[]>> {
   const fetched = await fetchWithin(access.fetch, requestOf(access), BOUNDS);
-  const json = isRefusal(fetched) ? fetched : parseJson(await fetched.body.text(), 'list');
+  if (isRefusal(fetched)) return fetched;
+  if (fetched.status === 401 || fetched.status === 403)
+    return refuse('invalid_input', `the provider has refused the key, with status ${fetched.status}`, 'Check the key');
+  const json = parseJson(await fetched.body.text(), 'list');
   return isRefusal(json) ? [] : (listSchema.safeParse(json.value).data ?? []);
 }

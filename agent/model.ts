@@ -95,7 +95,7 @@ export async function callModel(settings: ModelSettings, request: ModelRequest, 
       return await attemptCall(settings, request, attempt);
     } catch (error) {
       request.signal.throwIfAborted();
-      const fault = faultOf(error, settings.apiKey);
+      const fault = faultOf(error, settings.apiKey, new URL(baseUrlOf(settings)).host);
       if (fault.remedy !== 'retry' || attempt === attempts) throw fault;
       await pause((fault.seconds ?? 0) * 1000 + backoffMs(attempt, 400, 5000), request.signal);
     }

@@ -27,10 +27,10 @@ export const resultTool = (session: Session, schema: Record<string, unknown>): T
 /** What is to become of a turn whose model has stopped. */
 export type Verdict = { nudge: string } | { failure: string } | { answer: string; debt?: string };
 
-export function judge({ turn, facts }: Session, { output, isWaiting }: TurnTerms): Verdict {
+export function judge({ turn, facts }: Session, { output }: TurnTerms): Verdict {
   const mayContinue = turn.continuations < LIMITS.continuations;
   if (turn.result !== undefined) return { answer: turn.result };
-  if (turn.waits || isWaiting) return { answer: turn.text };
+  if (turn.waits) return { answer: turn.text };
   if (output) {
     const said = fitResult(output, turn.text);
     if (!isRefusal(said)) return { answer: said };

@@ -28,6 +28,8 @@ export interface TurnState {
   stop?: Reply['stop'];
   /** It has sent work that it waits for: `now` if it can do nothing meanwhile. */
   waits?: 'now' | 'later';
+  /** Its latest calls did more than post. */
+  followsWork?: boolean;
   /** Its typed result, as JSON. */
   result?: string;
 }
@@ -110,6 +112,20 @@ export class Session {
     for (let serial = first; serial < next; serial++) this.shelf.delete(`message-${serial}`);
   }
 
+  /** Tells whether there were any. */
+  dropImages(): boolean {
+    const note = { type: 'text', text: '(An image, which your provider has refused. Say so if it matters.)' } as const;
+    let found = false;
+    for (const [position, message] of this.#messages.entries()) {
+      const { role, content } = message;
+      if (role !== 'user' || typeof content === 'string' || !content.some(({ type }) => type === 'file')) continue;
+      this.#messages[position] = { role, content: content.map((part) => (part.type === 'file' ? note : part)) };
+      this.shelf.put(`message-${this.#facts.first + position}`, this.#messages[position]);
+      found = true;
+    }
+    return found;
+  }
+
   /** Those of the model's message `serial`, each with its result if it has one. */
   callsOf(serial: number): Call[] {
     const [message, ...later] = this.messagesFrom(serial);
@@ -120,7 +136,7 @@ export class Session {
       .filter((part) => part.type === 'tool-call')
       .map(({ toolCallId: id, toolName: name, input }, position) => {
         const result = results.find(({ toolCallId }) => toolCallId === id)?.output;
-        return { key: `${serial}.${position}`, id, name, input, result };
+        return { key: `${serial}.${position}`, id, name, input: input instanceof Object ? input : {}, result };
       });
   }
 

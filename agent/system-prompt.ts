@@ -18,6 +18,6 @@ function memoryText({ memory }: TurnTerms, tools: string[]): string {
 
 /** What changes most often comes last, so that a provider can cache the rest. */
 export function systemPromptOf(instructions: string[], terms: TurnTerms, tools: string[]): string {
-  const typed = terms.output ? 'End your work by calling return_result.' : '';
+  const typed = terms.output ? 'This time your answer is no text: end your work by calling return_result.' : '';
   return [...instructions, MANNER, typed, memoryText(terms, tools)].filter(Boolean).join('\n\n');
 }

@@ -1,4 +1,5 @@
 import type { StopReason } from '@agentclientprotocol/sdk';
+import { delegate, runScript } from '../operations/scripts.ts';
 import type { TurnTerms } from '../protocol/harness.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import type { Usage } from '../protocol/steps.ts';
@@ -18,6 +19,8 @@ import { textUpdate } from './updates.ts';
 // OpenAI takes no more.
 const MOST_TOOLS = 128;
 const PROMPT_KEY = 'prompt';
+const NO_WORK = ['send_message', 'send_reply', 'plan'];
+const NOT_POSTED = 'Your last text has not been posted. End with your whole answer, to all that you were asked.';
 
 export type HookName = '_Stop' | '_PostCompact';
 
@@ -39,12 +42,19 @@ export interface Surroundings extends Bench {
   beforeStep?(): Promise<string | undefined>;
 }
 
-export type TurnEnd = { stopReason: StopReason; answer?: string } | { fault: ModelFault };
+/** With `followsWork`, the answer tells of calls that came beside the turn's last post, which so cannot be the answer. */
+export type TurnEnd = { stopReason: StopReason; answer?: string; followsWork?: boolean } | { fault: ModelFault };
 
 export const says = (text: string): Content => [{ type: 'text', text }];
 
 export const isAmong = (names: string[] | null | undefined, { name, group = name }: Tool): boolean =>
   !names || names.includes(name) || names.includes(group);
+
+const withoutScripts = (tool: Tool): Tool => ({
+  ...tool,
+  run: async (input, context) =>
+    input.script ? { text: 'You may not run scripts. Give a brief.', isError: true } : tool.run(input, context),
+});
 
 /** The model loop. It keeps nothing but what its session holds, so a turn that was cut off can be run again to go on. */
 export class Turn {
@@ -63,6 +73,8 @@ export class Turn {
     const [session, { terms }] = [this.#session, this.#at];
     for (const call of session.latestCalls)
       if (!call.result) settleCall({ ...this.#at, emit: () => {} }, call, INTERRUPTED);
+    // It was for a turn that has been called off.
+    session.clearPending();
     const carried = terms.isContinued ? session.facts.plan : [];
     const plan = carried.map((step) =>
       step.status === 'running' && terms.childrenSucceeded ? { ...step, status: 'done' as const } : step,
@@ -73,15 +85,20 @@ export class Turn {
     };
     const counts = { steps: 0, continuations: 0, vetoes: 0, misfits: 0, compactions: 0 };
     session.shelf.put(PROMPT_KEY, textOf({ role: 'user', content: prompt }));
-    session.note({ plan, turn: { ...counts, id, from: session.facts.next, text: '' } });
+    session.note({
+      plan,
+      turn: { ...counts, id, from: session.facts.next, text: '', waits: terms.isWaiting ? 'later' : undefined },
+    });
     session.append([message]);
     if (plan.length > 0) this.#at.emit(planUpdate(plan));
   }
 
-  /** False if the turn has ended. */
-  steer(content: Content): boolean {
-    if (!this.#isOver) this.#session.addPending(content);
-    return !this.#isOver;
+  /** False if the turn has ended. With `endsWait`, nothing that it has sent is still out. */
+  steer(content: Content, endsWait = false): boolean {
+    if (this.#isOver) return false;
+    this.#session.addPending(content);
+    if (endsWait) this.#session.noteTurn({ waits: undefined });
+    return true;
   }
 
   async run(): Promise<TurnEnd> {
@@ -116,7 +133,9 @@ export class Turn {
   }
 
   #tell(content: Content, changes?: Parameters<Session['noteTurn']>[0]): void {
-    this.#session.append([{ role: 'user', content }], { ...changes, stop: undefined });
+    const { stop, text } = this.#session.turn;
+    const note = stop && text ? says(NOT_POSTED) : [];
+    this.#session.append([{ role: 'user', content: [...note, ...content] }], { ...changes, stop: undefined });
   }
 
   #tools(): Tool[] {
@@ -133,7 +152,10 @@ export class Turn {
       ...own,
       ...[planTool(setPlan), ...tools()].filter((tool) => isAmong(terms.tools, tool) && (allows?.(tool) ?? true)),
     ];
+    // A script can call any of the relay's tools.
+    const mayScript = all.some(({ name }) => name === runScript.name);
     return all
+      .map((tool) => (tool.name === delegate.name && !mayScript ? withoutScripts(tool) : tool))
       .filter((tool, position) => all.findIndex(({ name }) => name === tool.name) === position)
       .slice(0, MOST_TOOLS);
   }
@@ -141,13 +163,13 @@ export class Turn {
   /** After children that have all been begun there is nothing for the model to add. */
   #hasStopped(): boolean {
     const { turn, latestCalls: calls } = this.#session;
-    if (calls.length === 0) return turn.stop !== undefined;
+    if (turn.stop !== undefined || calls.length === 0) return turn.stop !== undefined;
     return turn.result !== undefined || (turn.waits === 'now' && calls.every(({ result }) => result?.type === 'text'));
   }
 
   async #ending(): Promise<TurnEnd | undefined> {
     const { session, terms, hook, emit } = this.#at;
-    const { stop = 'end_turn', text, continuations, vetoes, result, waits } = session.turn;
+    const { stop = 'end_turn', text, continuations, vetoes, result, waits, followsWork } = session.turn;
     if (stop !== 'end_turn') return { stopReason: stop, answer: text };
     const verdict = judge(session, terms);
     if ('failure' in verdict) return { fault: new ModelFault('none', verdict.failure) };
@@ -156,7 +178,7 @@ export class Turn {
     if (veto) return void this.#tell(says(`A check objects to your stopping here:\n${veto}`), { vetoes: vetoes + 1 });
     const added = result ?? verdict.debt;
     if (added) emit(textUpdate(result ?? `\n\n${added}`, `${session.facts.next}`));
-    return { stopReason: stop, answer: [verdict.answer, verdict.debt].filter(Boolean).join('\n\n') };
+    return { stopReason: stop, answer: [verdict.answer, verdict.debt].filter(Boolean).join('\n\n'), followsWork };
   }
 
   async #step(): Promise<TurnEnd | undefined> {
@@ -169,17 +191,25 @@ export class Turn {
     if (isNearlyFull(session, model)) await this.#compact();
     const tools = this.#tools();
     const { messages, text, stop, usage } = await this.#reply(tools).catch(async (error: unknown) => {
-      if (!(error instanceof ModelFault) || error.remedy !== 'compact') throw error;
-      await this.#compact();
+      if (!(error instanceof ModelFault)) throw error;
+      if (error.remedy === 'compact') await this.#compact();
+      // An image that the model cannot take would fail every later turn too.
+      else if (!error.isAboutInput || !session.dropImages()) throw error;
       return this.#reply(tools);
     });
-    const hasCalls = messages.some(
-      ({ content }) => Array.isArray(content) && content.some(({ type }) => type === 'tool-call'),
+    const called = messages.flatMap(({ role, content }) =>
+      role === 'assistant' && Array.isArray(content)
+        ? content.flatMap((part) => (part.type === 'tool-call' ? part.toolName : []))
+        : [],
     );
+    const hasCalls = called.length > 0;
     session.append(messages, {
       steps: steps + 1,
       text: text.trim() || session.turn.text,
       stop: hasCalls ? undefined : stop,
+      followsWork: hasCalls
+        ? called.some((name) => !NO_WORK.includes(name))
+        : session.turn.followsWork && /\S/.test(text),
     });
     if (usage.input_tokens > 0)
       session.note({ counted: { tokens: usage.input_tokens + usage.output_tokens, serial: session.facts.next } });
@@ -191,6 +221,7 @@ export class Turn {
 
   async #reply(tools: Tool[]): Promise<Reply> {
     const { session, model, instructions, terms, signal, emit } = this.#at;
+    let streaming: number | undefined;
     const reply = await callModel(model, {
       instructions: systemPromptOf(
         instructions,
@@ -201,7 +232,10 @@ export class Turn {
       tools,
       signal,
       onText: (text, attempt, isThought) => {
-        emit(textUpdate(text, `${session.facts.next}.${attempt}`, isThought));
+        const update = textUpdate(text, `${session.facts.next}.${attempt}`, isThought);
+        const startsOver = !isThought && streaming !== undefined && streaming !== attempt;
+        if (!isThought) streaming = attempt;
+        emit(startsOver ? { ...update, _meta: { sprout: { startsOver } } } : update);
         this.titling ??= this.#entitle();
       },
     });

@@ -1,11 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { SproutClient } from '../client/client.ts';
 import { API_KEY_VARIABLE } from '../harness/agent-settings.ts';
-import type { InputOf } from '../operations/catalogue.ts';
+import { findOperation, type InputOf } from '../operations/catalogue.ts';
 import { providerSchema } from '../protocol/hosting.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
-import { readText } from './text-file.ts';
+import { addOperation } from './operation-command.ts';
+import { readPersona } from './text-file.ts';
 
 interface Options {
   hosted?: true;
@@ -29,7 +30,7 @@ async function create(client: SproutClient, name: string, options: Options): Pro
   const { hosted, provider, model, baseUrl, description, tools, contextTokens } = options;
   if (!hosted) return NOT_HOSTED;
   if (!provider || !model) return NO_MODEL;
-  const persona = options.persona === undefined ? undefined : await readText(options.persona);
+  const persona = options.persona === undefined ? undefined : await readPersona(options.persona);
   if (isRefusal(persona)) return persona;
   const made = await client.call('create_hosted_agent', {
     name,
@@ -38,7 +39,7 @@ async function create(client: SproutClient, name: string, options: Options): Pro
     description,
     base_url: baseUrl,
     api_key: process.env[API_KEY_VARIABLE],
-    persona: persona?.replaceAll('\r\n', '\n'),
+    persona,
     tools: tools?.split(','),
     context_tokens: contextTokens === undefined ? undefined : Number(contextTokens),
   });
@@ -49,6 +50,7 @@ async function create(client: SproutClient, name: string, options: Options): Pro
 
 /** The catalogue has made the group. */
 export function addAgentCommands(program: Command): void {
+  addOperation(program, { ...findOperation('list_agents'), command: ['agents', 'list'] }, 'Agents');
   program.commands
     .find((command) => command.name() === 'agents')
     ?.command('create <name>')
@@ -57,10 +59,10 @@ export function addAgentCommands(program: Command): void {
     .addOption(new Option('--provider <name>').choices(providerSchema.options).env('SPROUT_AGENT_PROVIDER'))
     .addOption(new Option('--model <id>').env('SPROUT_AGENT_MODEL'))
     .addOption(new Option('--base-url <url>', "default: the provider's own").env('SPROUT_AGENT_BASE_URL'))
-    .option('--persona <file>', 'a text file')
+    .option('--persona <file>', 'a text file, or the text itself')
     .option('--description <text>', 'what it is for')
     .option('--tools <names>', 'the only tools that it may use, comma-separated')
-    .option('--context-tokens <count>', "the model's window")
+    .addOption(new Option('--context-tokens <count>', "the model's window").env('SPROUT_AGENT_CONTEXT_TOKENS'))
     .action((name: string, options: Options, command: Command) =>
       perform(command, (client) => create(client, name, options)),
     );

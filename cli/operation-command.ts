@@ -1,3 +1,4 @@
+import { text } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import { nsecEncode } from 'nostr-tools/nip19';
 import type { SproutClient } from '../client/client.ts';
@@ -7,6 +8,7 @@ import { commandOf, type Operation } from '../operations/operation.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform } from './action.ts';
 import { render } from './render.ts';
+import { readPersona } from './text-file.ts';
 
 // A secret on a command line shows in process lists and shell history, so these fields come from the environment.
 const KEY_FIELD = 'private_key';
@@ -24,11 +26,11 @@ function describe({ description, enum: choices, type, default: fallback }: Field
   return notes.filter(Boolean).join('; ');
 }
 
-function gatherInput(
+async function gatherInput(
   operation: Operation,
   command: Command,
   { relay }: SproutClient,
-): Outcome<Record<string, unknown>> {
+): Promise<Outcome<Record<string, unknown>>> {
   const { properties } = inputSchemaOf(operation);
   const input: Record<string, unknown> = {};
   for (const [name, field] of Object.entries(properties)) {
@@ -40,6 +42,12 @@ function gatherInput(
     const value = flag ?? argument;
     if (value !== undefined) input[name] = typeof value === 'string' ? fromText(field, value) : value;
   }
+  const persona = typeof input.persona === 'string' ? await readPersona(input.persona) : undefined;
+  if (isRefusal(persona)) return persona;
+  if (persona !== undefined) input.persona = persona;
+  if (operation.name === 'write_agent_memory' && input.content === '-') input.content = await text(process.stdin);
+  // The key in the environment is for the address beside it.
+  if (input.provider && input[API_KEY_FIELD]) input.base_url ??= process.env.SPROUT_AGENT_BASE_URL || undefined;
   if (input[API_KEY_FIELD]) input[API_KEY_FIELD] = process.env[API_KEY_VARIABLE];
   if (API_KEY_FIELD in input && !input[API_KEY_FIELD])
     return refuse('invalid_input', `${API_KEY_VARIABLE} is not set`, 'Put the key in it');
@@ -73,7 +81,7 @@ export function addOperation(program: Command, operation: Operation, heading: st
   }
   command.action(() =>
     perform(command, async (client) => {
-      const input = gatherInput(operation, command, client);
+      const input = await gatherInput(operation, command, client);
       const output = isRefusal(input) ? input : await client.invoke(operation, input);
       return isRefusal(output) ? output : { json: output, text: render(operation, output) };
     }),

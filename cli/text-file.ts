@@ -1,5 +1,6 @@
+import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { type Outcome, quoted, refuse } from '../protocol/refusal.ts';
+import { isRefusal, type Outcome, quoted, refuse } from '../protocol/refusal.ts';
 
 export async function readText(path: string): Promise<Outcome<string>> {
   try {
@@ -13,4 +14,11 @@ export async function readText(path: string): Promise<Outcome<string>> {
           'Check the path',
         );
   }
+}
+
+/** A file's path, or the text itself. One word with a dot or a slash inside is a path, so that a mistyped one is refused. */
+export async function readPersona(given: string): Promise<Outcome<string>> {
+  if (!existsSync(given) && !/^\S*[./\\]\w+$/.test(given)) return given;
+  const text = await readText(given);
+  return isRefusal(text) ? text : text.replaceAll('\r\n', '\n');
 }

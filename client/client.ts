@@ -1,12 +1,10 @@
 import { findOperation, type InputOf, type OperationName, type OutputOf } from '../operations/catalogue.ts';
 import { type Operation, parseInput } from '../operations/operation.ts';
-import type { Ports, SigningPorts } from '../operations/ports.ts';
-import { checkSize, sign } from '../protocol/event.ts';
-import type { KeyPair } from '../protocol/keys.ts';
 import { patiently } from '../protocol/patience.ts';
 import { isRefusal, type Outcome } from '../protocol/refusal.ts';
-import type { Relay } from './relay.ts';
+import { type Relay, signerOf } from './relay.ts';
 import { type CallOptions, callRest } from './rest.ts';
+import { callSigning } from './signing.ts';
 
 /**
  * The catalogue, typed. A refusal is returned, not thrown. A rate limit is waited out.
@@ -42,15 +40,6 @@ export class SproutClient {
     const { credential } = this.relay;
     if (!operation.signs || !('key' in credential))
       return patiently(() => callRest(this.relay, operation, parsed, options), options);
-    // An operation that signs is declared against the signing ports alone.
-    return operation.handler(parsed, this.#signingPorts(credential.key, options) as Ports);
-  }
-
-  #signingPorts(key: KeyPair, options: CallOptions): SigningPorts {
-    return {
-      caller: { pubkey: key.pubkey },
-      resolve: (names) => this.call('resolve_names', names, options),
-      publish: async (draft) => checkSize(draft) ?? this.call('publish_event', { event: sign(draft, key) }, options),
-    };
+    return callSigning(this.relay, signerOf(credential.key), operation, parsed, options);
   }
 }

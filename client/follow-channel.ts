@@ -12,23 +12,29 @@ export interface Following {
   onEntry(entry: LinkEntry): void;
   /** For events that are not stored, such as typing. */
   onPassing?(event: NostrEvent): void;
+  /** After each connection, once all up to `seq` has been given. */
+  onLive?(seq: number): void;
+  onLost?(): void;
 }
 
 /** Gives a channel's events in order, once each, across reconnections. */
 export function followChannel(
   relay: Relay,
-  { channelId, after, signal, onEntry, onPassing }: Following,
+  { channelId, after, signal, onEntry, onPassing, onLive, onLost }: Following,
 ): Promise<Refusal | undefined> {
   let seq = after;
   const path = (): string =>
     `/api/channels/${encodeURIComponent(channelId)}/live${seq === undefined ? '' : `?after=${seq}`}`;
   const onFrame = (frame: LinkFrame): void => {
-    if (frame.type === 'live') seq = frame.seq;
+    if (frame.type === 'live') {
+      seq = frame.seq;
+      onLive?.(seq);
+    }
     if (frame.type === 'passing') for (const event of frame.events) onPassing?.(event);
     for (const entry of frame.type === 'events' ? frame.entries : []) {
       seq = entry.seq;
       if (!signal.aborted) onEntry(entry);
     }
   };
-  return stayConnected(relay, { path, onFrame }, signal);
+  return stayConnected(relay, { path, onFrame, onLost }, signal);
 }

@@ -1,8 +1,18 @@
 import { httpAuthHeader } from '../protocol/auth-events.ts';
+import { type Draft, type NostrEvent, sign } from '../protocol/event.ts';
 import type { KeyPair } from '../protocol/keys.ts';
-import { REFUSAL_TABLE, type Refusal, type RefusalBody, refuse } from '../protocol/refusal.ts';
+import { type Outcome, REFUSAL_TABLE, type Refusal, type RefusalBody, refuse } from '../protocol/refusal.ts';
 
-export type Credential = { key: KeyPair } | { token: string };
+/** A key that may be held elsewhere, such as in a browser's extension. */
+export interface Signer {
+  pubkey: string;
+  sign(draft: Draft): Promise<Outcome<NostrEvent>>;
+}
+
+/** `session` is a signed session event, in base64url. */
+export type Credential = { key: KeyPair } | { token: string } | { session: string };
+
+export const signerOf = (key: KeyPair): Signer => ({ pubkey: key.pubkey, sign: async (draft) => sign(draft, key) });
 
 /** A relay, and who we are there. */
 export interface Relay {
@@ -19,6 +29,7 @@ export function parseRelayUrl(text: string): string | undefined {
 }
 
 export function authorization({ credential }: Relay, url: string, method: string, body?: string): string {
+  if ('session' in credential) return `Nostr ${credential.session}`;
   return 'token' in credential ? `Bearer ${credential.token}` : httpAuthHeader(credential.key, url, method, body);
 }
 

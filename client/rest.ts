@@ -10,6 +10,8 @@ export interface CallOptions extends Patience {
   binding?: RunBinding;
 }
 
+export type Routed = Pick<Operation, 'route' | 'list' | 'wrapped'>;
+
 type Fields = Record<string, unknown>;
 
 const TIMEOUT_MS = 60_000;
@@ -17,7 +19,7 @@ const TIMEOUT_MS = 60_000;
 /** A URL takes "." and ".." as steps to another route, even if escaped. The relay trims the space off again. */
 const pathSegment = (value: string): string => encodeURIComponent(/^\.\.?$/.test(value) ? ` ${value}` : value);
 
-function encodeRequest(relay: Relay, { route }: Operation, input: Fields): { url: string; body?: string } {
+function encodeRequest(relay: Relay, { route }: Routed, input: Fields): { url: string; body?: string } {
   const rest = { ...input };
   const path = route.path.replace(/:(\w+)/g, (_segment, name: string) => {
     delete rest[name];
@@ -37,7 +39,7 @@ function nextCursor(headers: Headers): string | null {
 /** Calls an operation by its route, and gives the output in the catalogue's shape. */
 export async function callRest(
   relay: Relay,
-  operation: Operation,
+  operation: Routed,
   input: Fields,
   { binding, signal }: CallOptions,
 ): Promise<Outcome<Fields>> {

@@ -1,13 +1,10 @@
-import { text } from 'node:stream/consumers';
-import { WebSocket } from 'ws';
+import { dial } from '#dial';
 import { CloseCode } from '../protocol/link.ts';
 import { delayAfter, pause } from '../protocol/patience.ts';
 import { isPassing, type Refusal, refuse } from '../protocol/refusal.ts';
-import { authorization, type Relay, refusalFromResponse, unreachable } from './relay.ts';
+import type { Relay } from './relay.ts';
 
 const PING_MS = 20_000;
-const HANDSHAKE_MS = 15_000;
-const CLOSE_MS = 50;
 const LONGEST_WAIT_MS = 5000;
 
 export interface SocketUser<Frame> {
@@ -24,51 +21,45 @@ interface Ending {
   why: Refusal;
 }
 
+/** What each platform's `dial` tells of its socket. */
+export interface Listener {
+  onOpen(): void;
+  onText(text: string): void;
+  onClose(code: number, why?: Refusal): void;
+}
+
+export interface Line {
+  send(text: string): void;
+  hangUp(): void;
+}
+
 function connectOnce<Frame>(relay: Relay, user: SocketUser<Frame>, signal: AbortSignal): Promise<Ending> {
-  const url = relay.url + user.path();
-  const headers = { Authorization: authorization(relay, url, 'GET') };
-  // After its close frame, workerd can leave the connection open until the object hibernates.
-  const options = { headers, handshakeTimeout: HANDSHAKE_MS, closeTimeout: CLOSE_MS, perMessageDeflate: false };
-  const socket = new WebSocket(url, options);
-  const hangUp = (): void => socket.terminate();
+  const ended = Promise.withResolvers<Ending>();
   let opened = false;
   let heard = true;
-  let why: Refusal | undefined;
+  const { send, hangUp } = dial(relay, relay.url + user.path(), {
+    onOpen() {
+      opened = true;
+      user.onOpen?.((frame) => send(JSON.stringify(frame)));
+    },
+    onText(text) {
+      heard = true;
+      if (text !== 'pong') user.onFrame(JSON.parse(text));
+    },
+    onClose(code, why = refuse('unavailable', `the socket closed with code ${code}`, 'Reconnect')) {
+      clearInterval(pings);
+      signal.removeEventListener('abort', hangUp);
+      ended.resolve({ opened, code, why });
+    },
+  });
   // The relay answers this text without waking an object. Silence means that the connection died without a close.
   const pings = setInterval(() => {
     if (!heard) hangUp();
-    else if (opened) socket.send('ping');
+    else if (opened) send('ping');
     heard = false;
   }, PING_MS);
   signal.addEventListener('abort', hangUp);
-  socket.on('open', () => {
-    opened = true;
-    user.onOpen?.((frame) => socket.send(JSON.stringify(frame)));
-  });
-  socket.on('message', (data) => {
-    heard = true;
-    const frame = String(data);
-    if (frame !== 'pong') user.onFrame(JSON.parse(frame));
-  });
-  socket.on('unexpected-response', async (_request, response) => {
-    why = refusalFromResponse(
-      relay,
-      response.statusCode ?? 0,
-      await text(response).catch(() => ''),
-      response.headers['retry-after'],
-    );
-    hangUp();
-  });
-  socket.on('error', (error) => {
-    why ??= unreachable(relay, error);
-  });
-  return new Promise((resolve) => {
-    socket.on('close', (code) => {
-      clearInterval(pings);
-      signal.removeEventListener('abort', hangUp);
-      resolve({ opened, code, why: why ?? refuse('unavailable', `the socket closed with code ${code}`, 'Reconnect') });
-    });
-  });
+  return ended.promise;
 }
 
 /** Keeps an authenticated socket open until `signal` aborts, or until the relay refuses it for good. */

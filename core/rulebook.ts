@@ -14,7 +14,16 @@ import { extendDm, openDm, participantsOf } from './rules/dm.ts';
 import { addReaction, castVote, pinMessage } from './rules/marks.ts';
 import { addMembers, joinChannel, leaveChannel, recoverChannel, removeMembers } from './rules/membership.ts';
 import { editMessage, postMessage, setCanvas, signalTyping } from './rules/message.ts';
-import { keepForAll, keepForAuthor, markRead, passGiftWrap, setProfile, signalPresence } from './rules/personal.ts';
+import {
+  keepForAll,
+  keepForAuthor,
+  markRead,
+  mute,
+  passGiftWrap,
+  setProfile,
+  signalPresence,
+  subscribeToPush,
+} from './rules/personal.ts';
 
 /** Every kind that is written on someone's request. All others are the relay's own records, or unknown. */
 export const RULES: ReadonlyMap<number, Rule> = new Map<number, Rule>([
@@ -44,6 +53,8 @@ export const RULES: ReadonlyMap<number, Rule> = new Map<number, Rule>([
   [Kind.profile, setProfile],
   [Kind.presence, signalPresence],
   [Kind.readMarker, markRead],
+  [Kind.mute, mute],
+  [Kind.pushSubscription, subscribeToPush],
   [Kind.giftWrap, passGiftWrap],
   [Kind.appData, keepForAuthor],
   [Kind.userStatus, keepForAll],

@@ -12,13 +12,13 @@ const usageSchema = z.object({
   cachedWriteTokens: count,
 });
 
-const answerSchema = z.object({ sprout: z.object({ answer: z.string() }) });
+const answerSchema = z.object({ sprout: z.object({ answer: z.string(), followsWork: z.boolean().optional() }) });
 
 /** One turn of one ACP session: its prompt, and whatever is steered into it. */
 export class Exchange {
   usage: Usage | undefined;
   /** The built-in agent says which of its texts is its answer. */
-  answer: string | undefined;
+  answer: z.output<typeof answerSchema>['sprout'] | undefined;
   readonly #agent: AgentProcess;
   readonly #sessionId: string;
   readonly #prompts: Promise<PromptResponse>[] = [];
@@ -43,7 +43,7 @@ export class Exchange {
       for (const response of this.#prompts) {
         const answer: PromptResponse & { usage?: unknown } = await response;
         this.#count(answer.usage);
-        this.answer = answerSchema.safeParse(answer._meta).data?.sprout.answer;
+        this.answer = answerSchema.safeParse(answer._meta).data?.sprout;
         if (stopReason === 'end_turn') stopReason = answer.stopReason;
       }
       return stopReason;
@@ -56,14 +56,18 @@ export class Exchange {
   }
 
   /** Calls `onTaken`, before the turn counts as over, if the message got into it. */
-  async steer(prompt: ContentBlock[], onTaken: () => void): Promise<void> {
+  async steer(prompt: ContentBlock[], endsWait: boolean | undefined, onTaken: () => void): Promise<void> {
     if (this.#isOver) return;
     if (this.#agent.steering === 'prompt') {
       this.#send(prompt);
       return onTaken();
     }
     // Without this flag, an agent whose turn has just ended would start one that nobody waits for.
-    const request = { sessionId: this.#sessionId, prompt, _meta: { steering: { idleBehavior: 'promptRequired' } } };
+    const request = {
+      sessionId: this.#sessionId,
+      prompt,
+      _meta: { steering: { idleBehavior: 'promptRequired' }, ...(endsWait && { sprout: { endsWait } }) },
+    };
     this.#steering = this.#agent.rpc.request('_session/steering', request).then(
       (answer) => (answer as { outcome?: string } | null)?.outcome === 'injected' && onTaken(),
       () => {},

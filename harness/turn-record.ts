@@ -46,8 +46,9 @@ export class TurnRecord {
     this.#postedLast = false;
   }
 
-  /** For an agent that names its answer. Text from before its last tool call stays that. */
-  answeredWith(answer: string): void {
+  /** For an agent that names its answer. Text from before its last tool call stays that. With `followsWork`, no post can stand for it. */
+  answeredWith(answer: string, followsWork: boolean): void {
+    if (followsWork) this.askedAgain();
     if (this.#text.trim()) this.#text = answer;
     else this.#earlierText = answer;
   }

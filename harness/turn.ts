@@ -168,7 +168,7 @@ export class Turn {
     this.#steerInto.resolve(async (steer) => {
       // A request that is left out stays out, and so do those after it: the relay counts them.
       if (steer.number !== undefined && steer.number !== this.steered + 1) return;
-      await exchange.steer(await blocks(steerText(steer), [steer]), () => this.#took(steer));
+      await exchange.steer(await blocks(steerText(steer), [steer]), steer.endsWait, () => this.#took(steer));
     });
     const { terms } = this.offer;
     // Another agent's title may be the start of its prompt, which can quote other channels.
@@ -177,7 +177,7 @@ export class Turn {
       onUpdate: (update) => this.#onUpdate(update),
       onPermission: (request) => this.#onPermission(request),
     });
-    if (exchange.answer !== undefined) this.#record.answeredWith(exchange.answer);
+    if (exchange.answer) this.#record.answeredWith(exchange.answer.answer, exchange.answer.followsWork ?? false);
     return stopReason;
   }
 

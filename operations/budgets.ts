@@ -15,7 +15,7 @@ const deciding =
 
 export const getUsage = operation({
   name: 'get_usage',
-  description: "Show the runs and tokens of your agents and your channels, by agent and by chain's root.",
+  description: "Show the runs and tokens of your agents and your channels, by agent, by day and by chain's root.",
   input: z.strictObject({
     days: z.int().min(1).max(366).default(1).describe('UTC days, with today'),
     limit: z.int().min(1).max(LIMITS.pageItems).default(20).describe('Roots: stopped ones first, then the dearest'),

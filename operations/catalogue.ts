@@ -16,6 +16,7 @@ import * as marks from './marks.ts';
 import * as members from './members.ts';
 import * as memory from './memory.ts';
 import { resolveNames } from './names.ts';
+import * as notifications from './notifications.ts';
 import type { Operation } from './operation.ts';
 import * as people from './people.ts';
 import * as posting from './posting.ts';
@@ -75,6 +76,12 @@ const GROUPS = {
     marks.vote,
   ],
   'Feed and search': [feed.getFeed, feed.getFeedMentions, feed.getFeedActions, feed.markRead, feed.search],
+  Notifications: [
+    notifications.setMute,
+    notifications.getNotifications,
+    notifications.subscribePush,
+    notifications.unsubscribePush,
+  ],
   Files: [files.uploadAttachment, files.readAttachment, files.deleteAttachment],
   People: [
     credentials.whoami,

@@ -74,7 +74,7 @@ export const takesKey = ({ input }: Operation): boolean => 'idempotency_key' in 
 
 export const isReadOnly = ({ readOnly, route }: Operation): boolean => readOnly ?? route.method === 'GET';
 
-export function bareListOf({ list, wrapped }: Operation): string | undefined {
+export function bareListOf({ list, wrapped }: Pick<Operation, 'list' | 'wrapped'>): string | undefined {
   return wrapped ? undefined : list;
 }
 

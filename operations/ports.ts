@@ -144,6 +144,7 @@ export interface RunsRequest extends PageRequest {
 export interface TasksRequest extends PageRequest {
   agent?: string;
   status?: TaskStatus;
+  root?: string;
 }
 
 export interface InboxRequest {
@@ -244,6 +245,7 @@ export interface Ports extends SigningPorts {
     reactions(eventId: string): Promise<Outcome<ReactionView[]>>;
     event(eventId: string): Promise<NostrEvent | undefined>;
     feed(request: FeedRequest): Promise<Feed>;
+    notifications(): Promise<{ muted: string[]; push_key: string }>;
     search(query: string, request: PageRequest): Promise<SearchResults>;
   };
   people: {

@@ -101,7 +101,7 @@ const NOT_FOR_SCRIPTS = refuse(
 
 export const delegate = operation({
   name: 'delegate',
-  description: `Hand a large, separable piece of work to a child run: a copy of you with a fresh context, which sees only its brief. Do small things yourself. To run several at once, put all the calls in one reply. Your turn then ends, and you are woken when all have finished, with their results. At most ${LIMITS.childRuns} children. For another agent, use send_agent_message.`,
+  description: `Hand a large, separable piece of work to a child run: a copy of you with a fresh context, which sees only its brief and your memory. Brief and result are posted in a thread. Do small things yourself. To run several at once, put all the calls in one reply. Your turn then ends, and you are woken when all have finished, with their results. At most ${LIMITS.childRuns} children. For another agent, use send_agent_message.`,
   input: z
     .strictObject({
       brief: mailTextField.optional().describe('All that it needs to know, and the form of the result'),

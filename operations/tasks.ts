@@ -5,7 +5,15 @@ import { LIMITS } from '../protocol/limits.ts';
 import { type Sent, sentSchema, type TaskView, taskSchema, taskStatusSchema } from '../protocol/mail.ts';
 import { fitResult } from '../protocol/output-schema.ts';
 import { isRefusal, type Outcome, parseWith, quoted, refuse } from '../protocol/refusal.ts';
-import { identityField, idField, mailTextField, nextCursorField, pageFields, sequenceCursor } from './fields.ts';
+import {
+  eventIdField,
+  identityField,
+  idField,
+  mailTextField,
+  nextCursorField,
+  pageFields,
+  sequenceCursor,
+} from './fields.ts';
 import { resolveTargets, unknownIdentity } from './names.ts';
 import { operation } from './operation.ts';
 import type { Ports } from './ports.ts';
@@ -116,6 +124,7 @@ export const listTasks = operation({
   input: z.strictObject({
     agent: identityField.optional().describe('As either end'),
     status: taskStatusSchema.optional(),
+    root: eventIdField.optional().describe('Of one chain'),
     ...pageFields(50, sequenceCursor),
   }),
   output: z.object({ tasks: z.array(taskSchema), next_cursor: nextCursorField }),

@@ -27,7 +27,7 @@ const termsSchema = z.strictObject({
     'webhook',
     'run_completed',
   ]),
-  agent: text.optional().describe('The agent to start, with prompt'),
+  agent: text.optional().describe('The agent to start, with prompt. It can be you'),
   prompt: text.optional().describe('May hold {{trigger.text}}'),
   run_id: text.optional().describe('Instead of an agent: the script to send signal to'),
   signal: text.optional(),

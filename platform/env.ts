@@ -12,6 +12,7 @@ export interface Env {
   WORKSPACE: DurableObjectNamespace;
   INDEX: DurableObjectNamespace;
   DB: D1Database;
+  ASSETS: Fetcher;
   /** Only the `files` environment binds it. */
   FILES?: R2Bucket;
   /** Only `npm start` binds it, where `fetch` cannot reach private addresses. */

@@ -270,6 +270,7 @@ export interface IndexApi extends StoreApi {
   carriedFiles(hashes: string[], reader: string): Map<string, string | null>;
   standings(channelIds: string[], reader: string): Map<string, Standing>;
   feed(reader: string, request: FeedRequest): Feed;
+  muted(reader: string): string[];
   search(search: Search, reader: string, request: PageRequest): SearchResults;
 }
 

@@ -24,6 +24,8 @@ export const Address = {
   workflow: (id: string): string => `workflow:${id}`,
   canvas: (channelId: string): string => `canvas:${channelId}`,
   readMarker: (actor: string, channelId: string): string => `read:${actor}:${channelId}`,
+  mute: (actor: string, topic: string): string => `mute:${actor}:${topic}`,
+  pushSubscription: (actor: string, device: string): string => `push:${actor}:${device}`,
   coordinate: (kind: number, actor: string, name = ''): string => `${kind}:${actor}:${name}`,
 };
 

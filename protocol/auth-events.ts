@@ -1,6 +1,6 @@
 import { utf8ToBytes } from '@noble/hashes/utils.js';
 import { base64, base64nopad, utf8 } from '@scure/base';
-import { checkClock, type NostrEvent, parseEvent, sign, tagValue, tagValues } from './event.ts';
+import { checkClock, type Draft, type NostrEvent, parseEvent, sign, tagValue, tagValues } from './event.ts';
 import { type KeyPair, sha256Hex } from './keys.ts';
 import { Kind } from './kinds.ts';
 import { LIMITS } from './limits.ts';
@@ -14,6 +14,10 @@ export interface HttpRequestFacts {
 }
 
 const BLOSSOM_AUTH_SECONDS = 86_400;
+export const SESSION_SECONDS = 12 * 3600;
+
+/** A browser cannot give a socket headers, so it offers this subprotocol and then its session as another. */
+export const SOCKET_PROTOCOL = 'sprout';
 
 function failed(reason: string): Refusal {
   return refuse('unauthenticated', `authentication failed: ${reason}`, 'Sign a new authentication event');
@@ -39,6 +43,11 @@ function parseAuthEvent(
   return fault ? failed(fault.message) : event;
 }
 
+function checkRelayTag(event: NostrEvent, relayUrl: string): Refusal | undefined {
+  const isOurs = canonicalAddress(tagValue(event, 'relay')) === canonicalAddress(relayUrl);
+  return isOurs ? undefined : failed('the relay tag names another relay');
+}
+
 /** NIP-42. */
 export function verifySocketAuth(
   value: unknown,
@@ -49,10 +58,7 @@ export function verifySocketAuth(
   const event = parseAuthEvent(value, Kind.socketAuth, now);
   if (isRefusal(event)) return event;
   if (tagValue(event, 'challenge') !== challenge) return failed("the challenge tag is not this socket's challenge");
-  if (canonicalAddress(tagValue(event, 'relay')) !== canonicalAddress(relayUrl)) {
-    return failed('the relay tag names another relay');
-  }
-  return event;
+  return checkRelayTag(event, relayUrl) ?? event;
 }
 
 /** `encoded` is what follows "Nostr " in the header. NIP-98 pads it, and Blossom uses the URL alphabet. */
@@ -78,6 +84,18 @@ export function verifyBlossomAuth(value: unknown, action: string, url: string, n
     canonicalAddress(address.includes('://') ? address : `https://${address}`)?.split(':')[0];
   const servers = tagValues(event, 'server').map(hostOf);
   return servers.length === 0 || servers.includes(hostOf(url)) ? event : failed('the server tag names another server');
+}
+
+/** A session serves for every request to one relay until it is too old, so that a browser need not sign each. */
+export const draftSession = (relayUrl: string): Draft => ({
+  kind: Kind.sessionAuth,
+  tags: [['relay', relayUrl]],
+  content: 'Sign in to this workspace',
+});
+
+export function verifySession(value: unknown, relayUrl: string, now: number): Outcome<NostrEvent> {
+  const event = parseAuthEvent(value, Kind.sessionAuth, now, SESSION_SECONDS);
+  return isRefusal(event) ? event : (checkRelayTag(event, relayUrl) ?? event);
 }
 
 /** NIP-98. Without `body`, the caller compares the payload tag itself. */

@@ -21,6 +21,8 @@ export const usageReportSchema = z.object({
       daily_tokens: z.int().nullable(),
     }),
   ),
+  /** By agent, and by the start of the day on which the runs began. */
+  days: z.array(spentSchema.extend({ agent: text, day: z.int() })),
   roots: z.array(
     spentSchema.extend({
       root: text,

@@ -131,6 +131,8 @@ export interface Offer {
 export interface Steer extends Request {
   lease: Lease;
   number?: number;
+  /** It is the last of what the run was waiting for. */
+  endsWait?: boolean;
 }
 
 export const decisionSchema = z.enum(['allow_once', 'allow_always', 'deny']);

@@ -20,11 +20,11 @@ export function checkProvider({ provider, baseUrl, apiKey }: Omit<ProviderAccess
     return refuse(
       'invalid_input',
       'the provider openai-compatible needs a base URL',
-      'Set SPROUT_AGENT_BASE_URL, or give base_url',
+      'Give one, or set SPROUT_AGENT_BASE_URL',
     );
   return apiKey
     ? undefined
-    : refuse('invalid_input', `the provider ${provider} needs a key`, 'Set SPROUT_AGENT_API_KEY, or give api_key');
+    : refuse('invalid_input', `the provider ${provider} needs a key`, 'Give one, or set SPROUT_AGENT_API_KEY');
 }
 
 export const DEFAULT_CONTEXT_TOKENS = 200_000;

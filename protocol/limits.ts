@@ -142,6 +142,7 @@ export const LIMIT_TABLE = {
   executeSeconds: { value: 300, meaning: 'Longest time of one `execute`; the default is a minute' },
   runningHostedTurns: { value: 8, meaning: 'Turns of hosted agents at work at once; more are queued' },
   turnsPerHostedAgent: { value: 4, meaning: 'The same of one hosted agent' },
+  hostedTurnSeconds: { value: 3600, meaning: 'Time after which a hosted turn takes no further step' },
   hostedDailyTokens: { value: 5_000_000, meaning: 'The daily cap of tokens that a new hosted agent has' },
   hostedSessionDays: { value: 30, meaning: "Days after which a hosted agent's unused session is erased" },
   secretLength: { value: 8 * KiB, meaning: 'Characters in a secret' },

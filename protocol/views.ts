@@ -72,6 +72,8 @@ export const threadSummarySchema = z.object({
   descendant_count: integer,
   last_reply_at: integer.nullable(),
   participants: z.array(text),
+  /** The start of the latest reply that is not the relay's own. */
+  last_reply: z.object({ pubkey: text, content: text }).optional(),
 });
 export type ThreadSummary = z.infer<typeof threadSummarySchema>;
 
@@ -103,6 +105,10 @@ export const messageSchema = z.object({
   ending: endingSchema.optional(),
   /** On a request that waits for a decision. */
   approval_token: text.optional(),
+  /** The workflow's or script's run that asks. Without it, an agent asks for permission. */
+  approval_run_id: text.optional(),
+  /** On the line about a chain that waits for a decision. */
+  stopped_root: text.optional(),
   thread_summary: threadSummarySchema.optional(),
 });
 export type MessageView = z.infer<typeof messageSchema>;

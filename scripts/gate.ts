@@ -1,10 +1,10 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, Command, Option } from 'commander';
 import { baseUrlOf } from '../agent/model-list.ts';
 import { SproutClient } from '../client/client.ts';
-import { NO_CREDENTIAL, readRelaySettings } from '../client/settings.ts';
+import { badSetting, readRelaySettings } from '../client/settings.ts';
 import { readAgentSettings } from '../harness/agent-settings.ts';
 import type { InputOf } from '../operations/catalogue.ts';
 import { type Exchange, Recorder } from './gates/recording.ts';
@@ -23,16 +23,20 @@ const command = new Command('npm run gate --')
   .description('Try the built-in agent with the model that the SPROUT_AGENT_* variables name. That spends its tokens.')
   .addArgument(new Argument('[scenarios...]', 'default: all of them').choices(Object.keys(SCENARIOS)))
   .addOption(
-    new Option('--base <url>', 'use this running relay, as SPROUT_TOKEN or SPROUT_PRIVATE_KEY').conflicts([
-      'record',
-      'replay',
-    ]),
+    new Option('--base <url>', 'use this running relay, as the person in SPROUT_TOKEN or SPROUT_PRIVATE_KEY').conflicts(
+      ['record', 'replay'],
+    ),
   )
   .addOption(new Option('--record <dir>', 'keep the replies of each scenario that passes').conflicts('replay'))
   .option('--replay <dir>', 'use those replies, with no provider and no key')
   .parse();
 const { base, record, replay } = command.opts<{ base?: string; record?: string; replay?: string }>();
 const folder = resolve(process.env.INIT_CWD ?? '.', record ?? replay ?? '.');
+
+const NO_PERSON = badSetting(
+  'neither SPROUT_TOKEN nor SPROUT_PRIVATE_KEY is set',
+  "Set one to a person's, such as the token in .sprout/owner.json",
+);
 
 function chosenModel(): Model {
   const { provider, model, baseUrl, apiKey, contextTokens } = orThrow(readAgentSettings(process.env));
@@ -47,7 +51,10 @@ async function play(owner: SproutClient, scenario: string, model: Model): Promis
   try {
     const { id: channel_id } = orThrow(channel);
     orThrow(await owner.call('add_channel_member', { channel_id, pubkey: agent }));
-    await SCENARIOS[scenario]?.(new Stage(owner, agent, channel_id));
+    const stage = new Stage(owner, agent, channel_id);
+    await SCENARIOS[scenario]?.(stage).catch((error: Error) => {
+      throw new Error(`${error.message.trim()}\n${stage.dialogue.join('\n')}`.replaceAll('\n', '\n      '));
+    });
   } finally {
     await owner.call('delete_agent', { agent });
     if ('id' in channel) await owner.call('delete_channel', { channel_id: channel.id });
@@ -56,6 +63,7 @@ async function play(owner: SproutClient, scenario: string, model: Model): Promis
 
 async function playThroughRecorder(owner: SproutClient, scenario: string): Promise<void> {
   const path = join(folder, `${scenario}.json`);
+  if (replay && !existsSync(path)) throw new Error(`${path} is missing: only a scenario that passes is recorded`);
   const { exchanges = [], ...model }: Model & Partial<Recording> = replay
     ? JSON.parse(readFileSync(path, 'utf8'))
     : chosenModel();
@@ -98,7 +106,7 @@ async function playLocally(): Promise<void> {
 
 try {
   if (!replay) chosenModel();
-  const { url, credential = NO_CREDENTIAL } = base
+  const { url, credential = NO_PERSON } = base
     ? orThrow(readRelaySettings({ ...process.env, SPROUT_RELAY_URL: base }))
     : {};
   await (url ? playAll(new SproutClient({ url, credential: orThrow(credential) })) : playLocally());

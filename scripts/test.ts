@@ -1,5 +1,6 @@
 import { layerFaults, readSources } from './checks/layers.ts';
 import { buildIfStale } from './local/build.ts';
+import { needChromium } from './local/chromium.ts';
 import { ROOT } from './local/paths.ts';
 import { runTool } from './local/run-tool.ts';
 
@@ -17,7 +18,9 @@ if (selection.length === 0) {
   runTool('biome', 'ci', '--error-on-warnings');
   runTool('tsc', '--project', 'tsconfig.worker.json');
   runTool('tsc', '--project', 'tsconfig.node.json');
+  runTool('tsc', '--project', 'tsconfig.web.json');
   checkLayers();
 }
+if (selection.length === 0) needChromium();
 await buildIfStale();
 runTool('vitest', 'run', ...selection);

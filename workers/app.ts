@@ -15,6 +15,7 @@ import { nostrRoutes } from './routes/nostr.ts';
 import { restRoutes } from './routes/rest.ts';
 import { socketRoutes, wantsSocket } from './routes/sockets.ts';
 import { statusRoutes } from './routes/status.ts';
+import { wantsPage, webClient } from './routes/web.ts';
 
 // No route takes a cookie, so a page elsewhere can do nothing that it has no credential for.
 const openToAllOrigins = cors({
@@ -42,6 +43,7 @@ export const app = new Hono<AppEnv>()
   .route('/api', statusRoutes)
   .route('/api', restRoutes)
   .route('/mcp', mcpRoute)
+  .get('*', (c, next) => (wantsPage(c) ? webClient(c) : next()))
   .notFound(({ req }) =>
     refusalResponse(refuse('not_found', `no route for ${req.method} ${quoted(req.path)}`, 'See docs/operations.md')),
   )

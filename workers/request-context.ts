@@ -8,7 +8,13 @@ import type { Env } from '../platform/env.ts';
 import { Objects } from '../platform/objects.ts';
 import type { Call } from '../platform/ports/call.ts';
 import { refusalResponse } from '../platform/refusal-response.ts';
-import { decodeAuthHeader, verifyBlossomAuth, verifyHttpAuth } from '../protocol/auth-events.ts';
+import {
+  decodeAuthHeader,
+  SOCKET_PROTOCOL,
+  verifyBlossomAuth,
+  verifyHttpAuth,
+  verifySession,
+} from '../protocol/auth-events.ts';
 import { type NostrEvent, nowSeconds } from '../protocol/event.ts';
 import { RUN_HEADER, runBindingSchema } from '../protocol/harness.ts';
 import { Kind } from '../protocol/kinds.ts';
@@ -43,10 +49,13 @@ async function authenticateSignature(
   if (isRefusal(decoded)) return decoded;
   const { value } = decoded;
   const isBlossom = entrance.blossom !== undefined && (value as NostrEvent | null)?.kind === Kind.blossomAuth;
+  const isSession = (value as NostrEvent | null)?.kind === Kind.sessionAuth;
   const body = entrance.blossom ? undefined : new Uint8Array(await req.arrayBuffer());
-  const proof = isBlossom
-    ? verifyBlossomAuth(value, entrance.blossom ?? '', req.url, nowSeconds())
-    : verifyHttpAuth(value, { url: req.url, method: req.method, body }, nowSeconds());
+  const proof = isSession
+    ? verifySession(value, new URL(req.url).origin, nowSeconds())
+    : isBlossom
+      ? verifyBlossomAuth(value, entrance.blossom ?? '', req.url, nowSeconds())
+      : verifyHttpAuth(value, { url: req.url, method: req.method, body }, nowSeconds());
   if (isRefusal(proof)) return proof;
   // In this order, so that a stranger's request writes nothing.
   const caller = await authenticateKey(env, proof.pubkey, !entrance.strangersToo);
@@ -54,11 +63,18 @@ async function authenticateSignature(
     if (!entrance.strangersToo || caller.refused !== 'not_invited') return caller;
     return { caller: { identity: { pubkey: proof.pubkey, name: '', type: 'person', owner: null, scopes: [] } }, proof };
   }
-  if (isBlossom || (await spendSignature(env, proof))) return { caller, proof };
+  if (isBlossom || isSession || (await spendSignature(env, proof))) return { caller, proof };
   return refuse('unauthenticated', 'authentication failed: this event was already used', 'Sign one for each request');
 }
 
+export function sessionOfSocket({ req }: Context): string | undefined {
+  const [protocol, session] = req.header('Sec-WebSocket-Protocol')?.split(/\s*,\s*/) ?? [];
+  return protocol === SOCKET_PROTOCOL ? session : undefined;
+}
+
 async function authenticate(c: Context<AppEnv>, entrance: Entrance): Promise<Proven> {
+  const session = sessionOfSocket(c);
+  if (session) return authenticateSignature(c, session, entrance);
   const [scheme = '', credential = ''] = c.req.header('Authorization')?.trim().split(/\s+/) ?? [];
   if (scheme.toLowerCase() === 'nostr') return authenticateSignature(c, credential, entrance);
   if (scheme.toLowerCase() !== 'bearer') {

@@ -79,7 +79,7 @@ function promptFor(offer: Offer, requests: Request[], context: MessageView[]): s
   const fresh = requests.filter(({ isHeard }) => !isHeard);
   const asking = fresh.filter(({ mail }) => !mail?.isReturned && mail?.kind !== 'task');
   return [
-    place,
+    `${place}\nTime: ${new Date().toUTCString()}`,
     ...(notes.length > 0 ? ['Notes, which need no reply:', ...notes.map((note) => noteText(note, channel.id))] : []),
     ...(context.length > 0 ? ['Also said here, for context only:', ...context.map(contextText)] : []),
     ...(owed && fresh.length > 0 ? [`You still owe task_id ${owed} its result, by complete_task.`] : []),

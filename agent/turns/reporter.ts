@@ -50,6 +50,7 @@ export class Reporter {
   }
 
   changed(step: Step, isNew: boolean): void {
+    if (step.type === 'text' && step.text === '') this.#offsets.delete(step.number);
     this.#unstreamed.set(step.number, step);
     this.#unsaved.set(step.number, step);
     if (!this.#merging || (isNew && step.type === 'text')) this.#stream();

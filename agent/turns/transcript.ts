@@ -1,4 +1,4 @@
-import type { PlanEntry, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import type { ContentChunk, PlanEntry, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
 import { LIMITS } from '../../protocol/limits.ts';
 import { closed, type Step } from '../../protocol/steps.ts';
 import { outputOf, toolUseOf } from './tool-use.ts';
@@ -8,6 +8,7 @@ export class Transcript {
   readonly #steps: Step[] = [];
   /** Of the steps that can change, by their tool call's or plan's id. */
   readonly #numbers = new Map<string, number>();
+  #messageId: string | null | undefined;
   readonly #onChange: (step: Step, isNew: boolean) => void;
 
   constructor(onChange: (step: Step, isNew: boolean) => void) {
@@ -17,7 +18,7 @@ export class Transcript {
   /** `join` adds what earlier updates said of a tool call. */
   onUpdate(update: SessionUpdate, join: (update: ToolCallUpdate) => ToolCallUpdate): void {
     if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text')
-      this.#say(update.content.text);
+      this.#say(update.content.text, update);
     else if (update.sessionUpdate === 'tool_call' || update.sessionUpdate === 'tool_call_update')
       this.#call(join(update));
     else if (update.sessionUpdate === 'plan') this.#plan('', update.entries);
@@ -31,10 +32,15 @@ export class Transcript {
     for (const step of this.#steps) if (closed(step) !== step) this.#put(closed(step));
   }
 
-  #say(text: string): void {
-    for (let rest = text; rest !== '';) {
+  /** Each message is a step of its own. One that `startsOver` takes the place of a stream that broke off. */
+  #say(text: string, { messageId, _meta }: ContentChunk): void {
+    const broken = (_meta?.sprout as { startsOver?: boolean } | undefined)?.startsOver && this.#steps.at(-1);
+    let isApart = !broken && messageId !== this.#messageId;
+    this.#messageId = messageId;
+    if (broken && broken.type === 'text') this.#put({ ...broken, text: '' });
+    for (let rest = text; rest !== ''; isApart = false) {
       const last = this.#steps.at(-1);
-      const open = last?.type === 'text' && last.text.length < LIMITS.stepTextLength - 1 ? last : undefined;
+      const open = !isApart && last?.type === 'text' && last.text.length < LIMITS.stepTextLength - 1 ? last : undefined;
       const room = LIMITS.stepTextLength - (open?.text.length ?? 0);
       // Never between the halves of a character.
       const taken = rest.length <= room ? rest : rest.slice(0, room).replace(/[\uD800-\uDBFF]$/, '');

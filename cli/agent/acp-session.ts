@@ -140,7 +140,11 @@ export class AcpSession {
       instructions.splice(1, 0, ...(servers?.instructions.filter((text) => !this.#persona.includes(text)) ?? []));
       const end = await turn.run();
       if ('fault' in end) throw errorOf(end.fault);
-      return { stopReason: end.stopReason, usage, _meta: { sprout: { answer: end.answer } } } as acp.PromptResponse;
+      return {
+        stopReason: end.stopReason,
+        usage,
+        _meta: { sprout: { answer: end.answer, followsWork: end.followsWork } },
+      } as acp.PromptResponse;
     } finally {
       this.#running = undefined;
       over.resolve();
@@ -148,8 +152,8 @@ export class AcpSession {
   }
 
   /** False if no turn is running. */
-  steer(prompt: acp.ContentBlock[]): boolean {
-    return this.#running?.turn.steer(this.#contentOf(prompt)) ?? false;
+  steer(prompt: acp.ContentBlock[], endsWait?: boolean): boolean {
+    return this.#running?.turn.steer(this.#contentOf(prompt), endsWait) ?? false;
   }
 
   async cancel(): Promise<void> {

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { listModels } from '../../agent/model-list.ts';
 import { isUuid } from '../../protocol/keys.ts';
 import { pause, unlessAborted } from '../../protocol/patience.ts';
+import { isRefusal } from '../../protocol/refusal.ts';
 import { SOFTWARE } from '../../protocol/software.ts';
 import { AcpSession, type Machine, type Opening } from './acp-session.ts';
 import { folderShelf } from './folder-shelf.ts';
@@ -13,7 +14,11 @@ const INFO = { name: 'sprout-agent', version: SOFTWARE.version };
 // Counted from the start of the process, so that only its first sessions wait at all.
 const MODEL_LIST_MS = 2000;
 
-const steeringSchema = z.object({ sessionId: z.string(), prompt: z.array(z.looseObject({ type: z.string() })) });
+const steeringSchema = z.object({
+  sessionId: z.string(),
+  prompt: z.array(z.looseObject({ type: z.string() })),
+  _meta: z.object({ sprout: z.object({ endsWait: z.boolean() }).optional() }).nullish(),
+});
 
 /** Serves ACP until the client goes or `stop` aborts. */
 export async function serveAcp(
@@ -25,7 +30,7 @@ export async function serveAcp(
   const sessions = new Map<string, AcpSession>();
   const models: string[] = [];
   const modelsKnown = Promise.race([
-    listModels(settings.model).then((listed) => models.push(...listed)),
+    listModels(settings.model).then((listed) => isRefusal(listed) || models.push(...listed)),
     pause(MODEL_LIST_MS),
   ]);
 
@@ -92,8 +97,10 @@ export async function serveAcp(
       return optionsOf(Object.assign(sessionOf(sessionId), { model: value }));
     })
     .onRequest('session/prompt', ({ params }) => sessionOf(params.sessionId).prompt(params))
-    .onRequest('_session/steering', steeringSchema.parse, ({ params: { sessionId, prompt } }) => ({
-      outcome: sessionOf(sessionId).steer(prompt as acp.ContentBlock[]) ? 'injected' : 'promptRequired',
+    .onRequest('_session/steering', steeringSchema.parse, ({ params: { sessionId, prompt, _meta } }) => ({
+      outcome: sessionOf(sessionId).steer(prompt as acp.ContentBlock[], _meta?.sprout?.endsWait)
+        ? 'injected'
+        : 'promptRequired',
     }))
     .onNotification('session/cancel', ({ params }) => void sessions.get(params.sessionId)?.cancel())
     .onRequest('session/close', async ({ params: { sessionId } }) => {

@@ -2,8 +2,9 @@ import { Address } from '../../protocol/addresses.ts';
 import { hex64Schema, tagValue, tagValues } from '../../protocol/event.ts';
 import { isUuid } from '../../protocol/keys.ts';
 import { Kind } from '../../protocol/kinds.ts';
+import { MUTED, pushSubscriptionSchema } from '../../protocol/notifications.ts';
 import { parseProfile, presenceSchema } from '../../protocol/profiles.ts';
-import { isRefusal, parseWith, quoted, type Refusal, refuse } from '../../protocol/refusal.ts';
+import { isRefusal, parseJson, parseWith, quoted, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { Rule } from '../admission.ts';
 
 // The rules for events that belong to a person and not to a channel.
@@ -52,6 +53,32 @@ export const markRead: Rule = {
       'malformed read marker',
       "Put the channel's id in a d tag, and a seq in the content",
     );
+  },
+};
+
+export const mute: Rule = {
+  scope: 'messages:read',
+  inWorkspace({ event, actor }) {
+    const topic = tagValue(event, 'd') ?? '';
+    return isUuid(topic.replace(/:[0-9a-f]{64}$/, '')) && [MUTED, ''].includes(event.content)
+      ? { address: Address.mute(actor, topic), audience: actor }
+      : refuse(
+          'invalid_input',
+          'malformed mute',
+          "Put the channel's id in a d tag, and muted or nothing in the content",
+        );
+  },
+};
+
+export const subscribeToPush: Rule = {
+  scope: 'messages:read',
+  inWorkspace({ event, actor }) {
+    const device = parseWith(hex64Schema, tagValue(event, 'd'), 'd tag');
+    if (isRefusal(device)) return device;
+    const json = event.content ? parseJson(event.content, 'push subscription') : undefined;
+    const target =
+      json && (isRefusal(json) ? json : parseWith(pushSubscriptionSchema, json.value, 'push subscription'));
+    return isRefusal(target) ? target : { address: Address.pushSubscription(actor, device), audience: actor };
   },
 };
 

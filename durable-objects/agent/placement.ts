@@ -25,9 +25,16 @@ export function steererOf({ harnesses }: Parts, run: Run | undefined): Harness |
 
 export async function steer(parts: Parts, run: Run, ask: Ask, number?: number): Promise<void> {
   const messages = await messagesOf(parts, [ask]);
+  const endsWait = ask.returned && parts.inbox.find(run.id)?.awaits.length === 0;
   // A steer that is not sent is not taken, and so waits for another turn.
   if (!isMissing(ask, messages))
-    tell(steererOf(parts, run)?.socket, { type: 'steer', lease: leaseOf(run), ...requestOf(ask, messages), number });
+    tell(steererOf(parts, run)?.socket, {
+      type: 'steer',
+      lease: leaseOf(run),
+      ...requestOf(ask, messages),
+      number,
+      endsWait,
+    });
 }
 
 /** Mail and a workflow's asks are never batched, and nor is an ask that a chain's limit may hold back: the others would wait with it. */

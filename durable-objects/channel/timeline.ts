@@ -10,6 +10,7 @@ import { Conditions, takeWithin } from '../shared/conditions.ts';
 import { MESSAGE_COLUMNS, type MessageRow, messageViews } from '../shared/message-views.ts';
 
 const SUMMARY_PARTICIPANTS = 10;
+const PREVIEW_LENGTH = 600;
 
 const listed = (): Conditions => new Conditions().add('listing IS NOT NULL');
 
@@ -54,7 +55,8 @@ export class Timeline {
       : this.#page(conditions, order, limit);
     for (const message of withThreads ? page.items : []) {
       const summary = message.depth === 0 ? this.#summary(message.event_id) : undefined;
-      if (summary?.descendant_count) message.thread_summary = summary;
+      if (summary?.descendant_count)
+        message.thread_summary = { ...summary, last_reply: this.#lastReply(message.event_id) };
     }
     return page;
   }
@@ -157,6 +159,16 @@ export class Timeline {
       last_reply_at: authors.length > 0 ? Math.max(...authors.map(({ latest }) => latest)) : null,
       participants: speakers.slice(0, SUMMARY_PARTICIPANTS).map(({ actor }) => actor),
     };
+  }
+
+  #lastReply(rootId: string): ThreadSummary['last_reply'] {
+    return this.#sql
+      .exec<{ pubkey: string; content: string }>(
+        `SELECT actor AS pubkey, substr(coalesce(edit, json) ->> 'content', 1, ${PREVIEW_LENGTH}) AS content FROM events
+          WHERE root = ? AND listing IS NOT NULL AND +kind != ${Kind.systemLine} ORDER BY pos DESC LIMIT 1`,
+        rootId,
+      )
+      .toArray()[0];
   }
 
   #views(rows: MessageRow[]): MessageView[] {

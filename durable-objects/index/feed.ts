@@ -10,9 +10,9 @@ import { readableBy, SPAN, withinLog } from './layout.ts';
 import { Logs } from './logs.ts';
 
 /** SQL for how far a reader has read the log of a row of `logs`. It binds `markersOf(reader)`. */
-const READ_SEQ =
+export const READ_SEQ =
   "(SELECT CAST(marker.json ->> 'content' AS INTEGER) FROM events marker WHERE marker.address = ? || logs.name)";
-const markersOf = (reader: string): string => Address.readMarker(reader, '');
+export const markersOf = (reader: string): string => Address.readMarker(reader, '');
 
 interface Source {
   source: string;

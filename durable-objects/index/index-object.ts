@@ -13,12 +13,14 @@ import { readFeed, standings } from './feed.ts';
 import { applyFeed } from './intake.ts';
 import { MIGRATIONS } from './layout.ts';
 import { Logs } from './logs.ts';
+import { mutedBy, Pushes } from './pushes.ts';
 import { carriedFiles, findEvent, storeFor } from './reads.ts';
 import { searchMessages } from './search.ts';
 
 /** A copy of every log, for reads across channels. The logs feed it by cursor, so it can be rebuilt from them. */
 export class Index extends DurableObject<Env> implements IndexApi {
   readonly #sql = this.ctx.storage.sql;
+  readonly #pushes = new Pushes(this.ctx.storage, this.env);
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
@@ -26,7 +28,7 @@ export class Index extends DurableObject<Env> implements IndexApi {
   }
 
   apply(feed: IndexFeed): number {
-    return this.ctx.storage.transactionSync(() => applyFeed(this.#sql, feed));
+    return this.ctx.storage.transactionSync(() => applyFeed(this.#sql, this.#pushes, feed));
   }
 
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {
@@ -62,6 +64,14 @@ export class Index extends DurableObject<Env> implements IndexApi {
 
   feed(reader: string, request: FeedRequest): Feed {
     return readFeed(this.#sql, reader, request);
+  }
+
+  muted(reader: string): string[] {
+    return mutedBy(this.#sql, reader);
+  }
+
+  override alarm(): Promise<void> {
+    return this.#pushes.onAlarm();
   }
 
   search(search: Search, reader: string, request: PageRequest): SearchResults {

@@ -9,6 +9,7 @@ import { Conditions } from '../shared/conditions.ts';
 import { EventTable, type StoredRow } from '../shared/event-table.ts';
 import { addDocument, removeDocument } from './documents.ts';
 import { SPAN, withinLog } from './layout.ts';
+import type { Pushes } from './pushes.ts';
 
 const ERASED_PER_FEED = 500;
 
@@ -34,7 +35,10 @@ class Copier {
   readonly #isDm: boolean;
   readonly #table: EventTable<Extras>;
 
-  constructor(sql: SqlStorage, log: number, name: string) {
+  readonly #pushes: Pushes;
+
+  constructor(sql: SqlStorage, pushes: Pushes, log: number, name: string) {
+    this.#pushes = pushes;
     this.#sql = sql;
     this.#log = log;
     this.#isDm = isDmId(name);
@@ -86,6 +90,7 @@ class Copier {
     const needsAction = Number(message.kind === Kind.systemLine);
     for (const recipient of this.#recipients(actor, message, edit)) {
       this.#sql.exec('INSERT INTO notices VALUES (?, ?, ?, ?)', recipient, pos, message.created_at, needsAction);
+      if (!edit) this.#pushes.add(recipient, pos, message.created_at);
     }
     for (const { sha256, name } of attachmentsOf(message)) {
       this.#sql.exec('INSERT OR IGNORE INTO attachments VALUES (?, ?, ?)', sha256, pos, name);
@@ -117,10 +122,10 @@ class Copier {
 }
 
 /** Gives the log's head in the index. */
-export function applyFeed(sql: SqlStorage, { log: name, after, entries, access }: IndexFeed): number {
+export function applyFeed(sql: SqlStorage, pushes: Pushes, { log: name, after, entries, access }: IndexFeed): number {
   const { number, access_seq, head } = findOrAddLog(sql, name);
   if (head < after) return head;
-  const copier = new Copier(sql, number, name);
+  const copier = new Copier(sql, pushes, number, name);
   if (access && access.seq > access_seq) copier.setAccess(access);
   // A long channel is erased over several feeds, so that other logs are served in between.
   if (access?.deleted && copier.eraseSome(access.seq)) return after;

@@ -39,6 +39,9 @@ export const MIGRATIONS = [
     recipient TEXT, message INTEGER, dated INTEGER NOT NULL, needs_action INTEGER NOT NULL,
     PRIMARY KEY (recipient, message)) WITHOUT ROWID;
   CREATE INDEX notices_by_time ON notices (recipient, needs_action, dated, message);
+  CREATE TABLE pushes (
+    message INTEGER, device TEXT, recipient TEXT NOT NULL, attempts INTEGER NOT NULL, due_at INTEGER NOT NULL,
+    PRIMARY KEY (message, device)) WITHOUT ROWID;
   CREATE TABLE attachments (sha256 TEXT, message INTEGER, file_name TEXT, PRIMARY KEY (sha256, message)) WITHOUT ROWID;
   CREATE TABLE documents (arrival INTEGER PRIMARY KEY, source INTEGER NOT NULL, words TEXT NOT NULL);
   CREATE VIRTUAL TABLE search USING fts5(

@@ -1,9 +1,7 @@
-import { agentLineOf, endingOf, standingOf } from '../../protocol/agent-lines.ts';
-import { attachmentsOf } from '../../protocol/attachments.ts';
-import type { NostrEvent } from '../../protocol/event.ts';
+import { agentLineOf, standingOf } from '../../protocol/agent-lines.ts';
 import { Kind } from '../../protocol/kinds.ts';
-import { envelopeOf } from '../../protocol/mail.ts';
-import { currentMentions, emojiKey, VOTES } from '../../protocol/message-events.ts';
+import { emojiKey, VOTES } from '../../protocol/message-events.ts';
+import { messageView } from '../../protocol/message-view.ts';
 import type { MessageView, ReactionView } from '../../protocol/views.ts';
 import type { StoredRow } from './event-table.ts';
 
@@ -52,34 +50,9 @@ function applyMarks(message: MessageView, marks: Mark[]): void {
   if (marks.some(({ kind }) => kind === Kind.pin)) message.pinned = true;
 }
 
-function viewOf(row: MessageRow, locate: Locate): MessageView {
-  const event = JSON.parse(row.json) as NostrEvent;
-  const edit = row.edit === null ? undefined : (JSON.parse(row.edit) as NostrEvent);
-  const line = agentLineOf(event);
-  const attachments = attachmentsOf(event);
-  const [channel_id, seq] = locate(row.pos);
-  const message: MessageView = {
-    event_id: event.id,
-    channel_id,
-    seq,
-    pubkey: row.actor,
-    // Handles are not a log's business; the caller adds them. No handle has brackets.
-    name: line ? '[relay]' : null,
-    content: line?.text ?? (edit ?? event).content,
-    kind: event.kind,
-    created_at: event.created_at,
-    parent_event_id: row.parent,
-    root_event_id: row.root,
-    depth: row.depth ?? 0,
-    mentions: currentMentions(event, edit),
-  };
-  if (line?.type === 'ask_ended') message.ending = endingOf(event);
-  if (line?.type === 'approval_request') message.approval_token = line.approval_token;
-  const mail = event.pubkey === row.actor ? undefined : envelopeOf(event);
-  if (mail) message.mail = mail;
-  if (edit) message.edited_at = edit.created_at;
-  if (attachments.length > 0) message.attachments = attachments;
-  return message;
+function viewOf({ pos, json, edit, ...place }: MessageRow, locate: Locate): MessageView {
+  const [channelId, seq] = locate(pos);
+  return messageView(JSON.parse(json), { ...place, channelId, seq }, edit === null ? undefined : JSON.parse(edit));
 }
 
 /** Messages as they stand now: edited, and with their reactions, votes and pins. */

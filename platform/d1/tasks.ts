@@ -30,7 +30,7 @@ export async function findTask(env: Env, id: string): Promise<Task | undefined> 
 }
 
 export async function listTasks(env: Env, reader: string, request: TasksRequest): Promise<Page<Task>> {
-  const { agent, status, cursor, limit } = request;
+  const { agent, status, root, cursor, limit } = request;
   const hasEnd = (pubkey: string): SQL | undefined => or(eq(tasks.requester, pubkey), eq(tasks.assignee, pubkey));
   const rows = await withDatabase(env, (db) =>
     db
@@ -43,6 +43,7 @@ export async function listTasks(env: Env, reader: string, request: TasksRequest)
           or(isReadable, hasEnd(reader)),
           agent ? hasEnd(agent) : undefined,
           status && eq(tasks.status, status),
+          root ? sql`${tasks.cause} ->> 'root' = ${root}` : undefined,
           cursor ? lt(tasks.position, Number(cursor)) : undefined,
         ),
       )

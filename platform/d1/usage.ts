@@ -9,7 +9,7 @@ import { readsAllItsChannels } from './run-views.ts';
 export async function readUsage(env: Env, reader: string, days: number, mostRoots: number): Promise<UsageReport> {
   const since = startOfToday() - (days - 1) * DAY_SECONDS;
   const spent = sql`with spent as (
-    select agent, name, settings, cause_root, coalesce(starter, cause ->> 'person') as beginner,
+    select agent, name, settings, runs.created_at - runs.created_at % ${sql.raw(String(DAY_SECONDS))} as day, cause_root, coalesce(starter, cause ->> 'person') as beginner,
       ${tokensOfRun('input_tokens')} as input, ${tokensOfRun('output_tokens')} as output
     from (select * from runs where ${isRunSince(since)}) runs join identities on pubkey = agent
     where ${reader} in (owner, agent)
@@ -17,12 +17,13 @@ export async function readUsage(env: Env, reader: string, days: number, mostRoot
       or channel_id in (select channel_id from memberships where memberships.pubkey = ${reader} and role is not null))
       and ${readsAllItsChannels(reader)})`;
   const sums = sql`count(*) as runs, total(input) as input_tokens, total(output) as output_tokens`;
-  const [agents, roots] = await withDatabase(env, (db) =>
+  const [agents, byDay, roots] = await withDatabase(env, (db) =>
     Promise.all([
       db.all<UsageReport['agents'][number]>(
         sql`${spent} select agent, name, ${sums}, settings ->> 'daily_runs' as daily_runs,
           settings ->> 'daily_tokens' as daily_tokens from spent group by agent order by name`,
       ),
+      db.all<UsageReport['days'][number]>(sql`${spent} select day, agent, ${sums} from spent group by day, agent`),
       db.all<UsageReport['roots'][number]>(
         sql`${spent} select cause_root as root, ${sums},
           coalesce((select name from identities where pubkey = beginner), '') as started_by,
@@ -32,5 +33,5 @@ export async function readUsage(env: Env, reader: string, days: number, mostRoot
       ),
     ]),
   );
-  return { since, agents, roots };
+  return { since, agents, days: byDay, roots };
 }

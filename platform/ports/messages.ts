@@ -3,6 +3,7 @@ import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import type { MessageView } from '../../protocol/views.ts';
 import { addNames } from '../d1/identities.ts';
 import { readSearch } from '../stored-events.ts';
+import { pushKeysOf } from '../web-push.ts';
 import type { Call } from './call.ts';
 import { addRequestedTools } from './runs.ts';
 
@@ -52,6 +53,10 @@ export function messagePorts(call: Call): Ports['messages'] {
       ]);
       return feed;
     },
+    notifications: async () => ({
+      muted: await objects.index((index) => index.muted(reader)),
+      push_key: pushKeysOf(env).publicKey,
+    }),
     async search(query, request) {
       const search = await readSearch(env, query, reader);
       return named(

@@ -16,15 +16,19 @@ export interface Exchange {
   body: string;
 }
 
-/** Of all the words of a request, without ids and numbers. Children finish in any order, so the order does not count. */
+/** Of all the words of a request, without ids, dates and numbers. Children finish in any order, so the order does not count. */
 function fingerprintOf(request: string): string {
   const words =
     request
       .replace(/"id":"[^"]*"/g, '')
       .replace(ID, ' ')
+      .replace(/Time: .{25} GMT/g, ' ')
       .replace(/\\n/g, ' ')
       .match(/\p{L}+/gu) ?? [];
-  return sha256Hex(words.sort().join(' '));
+  // What the agent is told in every request counts to the letter.
+  const { tools, system, instructions, systemInstruction, messages, input } = JSON.parse(request);
+  const standing = JSON.stringify([tools, system ?? instructions ?? systemInstruction ?? (messages ?? input)?.[0]]);
+  return sha256Hex(standing.replace(ID, ' ') + words.sort().join(' '));
 }
 
 const idsIn = (request: string): string[] => [...new Set(request.match(ID))];

@@ -17,6 +17,8 @@ export class Stage {
   readonly owner: SproutClient;
   readonly agent: string;
   readonly channelId: string;
+  /** For the report of a failure. */
+  readonly dialogue: string[] = [];
 
   constructor(owner: SproutClient, agent: string, channelId: string) {
     this.owner = owner;
@@ -35,9 +37,10 @@ export class Stage {
         parent_event_id: after?.ask_event_id,
       }),
     );
-    const { outcome, run_id, text } = orThrow(
+    const { outcome, run_id, text, answer } = orThrow(
       await awaitEnding(owner.relay, receipt, agent, { giveUp: AbortSignal.timeout(ANSWER_MS) }),
     );
+    this.dialogue.push(`Asked: ${content}`, `Answered: ${answer ?? '(nothing)'}`);
     if (outcome !== 'answered') throw new Error(text);
     const isWhole = (run: StoredRun): boolean => run.completed_at !== null && run.children.every(isWhole);
     for (const deadline = Date.now() + RECORD_MS; ; await pause(POLL_MS)) {

@@ -14,10 +14,14 @@ const PROGRAMS = {
 };
 
 const SOURCE_FOLDERS =
-  'protocol core operations agent platform durable-objects mcp workers migrations client harness cli examples';
-const SOURCE_FILES = ['wrangler.toml', 'package-lock.json', 'scripts/local/build.ts'];
+  'protocol core operations agent platform durable-objects mcp workers migrations client harness cli web examples';
+const SOURCE_FILES = ['wrangler.toml', 'vite.config.ts', 'package-lock.json', 'scripts/local/build.ts'];
 const STAMP = join(DIST, '.built-from');
-const OUTPUTS = [join(WORKER_DIST, 'index.js'), ...Object.keys(PROGRAMS).map((name) => join(DIST, `${name}.js`))];
+const OUTPUTS = [
+  join(DIST, 'web/index.html'),
+  join(WORKER_DIST, 'index.js'),
+  ...Object.keys(PROGRAMS).map((name) => join(DIST, `${name}.js`)),
+];
 
 function sourceHash(): string {
   const inFolders = SOURCE_FOLDERS.split(' ')
@@ -36,6 +40,11 @@ async function buildWorker(): Promise<void> {
   const wrangler = join(ROOT, 'node_modules/wrangler/bin/wrangler.js');
   const args = [wrangler, 'deploy', '--dry-run', '--env', WRANGLER_ENVIRONMENT, '--outdir', WORKER_DIST];
   await promisify(execFile)(process.execPath, args, { cwd: ROOT, env: { ...process.env, ...WRANGLER_OFFLINE } });
+}
+
+async function buildWebClient(): Promise<void> {
+  const { build } = await import('vite');
+  await build({ configFile: join(ROOT, 'vite.config.ts') });
 }
 
 /** The programs share chunks, so that each loads only what it uses. */
@@ -65,6 +74,6 @@ export async function buildIfStale(): Promise<void> {
   if ([STAMP, ...OUTPUTS].every(existsSync) && readFileSync(STAMP, 'utf8') === wanted) return;
   console.error('Building');
   rmSync(STAMP, { force: true });
-  await Promise.all([buildWorker(), buildPrograms()]);
+  await Promise.all([buildWebClient().then(buildWorker), buildPrograms()]);
   writeFileSync(STAMP, wanted);
 }

@@ -1,6 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { readdirSync } from 'node:fs';
 import { extname, join } from 'node:path';
+import { getCACertificates } from 'node:tls';
 import { Cron } from 'croner';
 import { convertV4MiniflareOptions, Miniflare } from 'miniflare';
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig } from 'wrangler';
@@ -21,6 +22,8 @@ export interface Runtime {
 }
 
 const OUTBOUND = 'outbound';
+
+const tlsOptions = { trustBrowserCas: true, trustedCertificates: getCACertificates('extra') };
 
 type ModuleType = 'ESModule' | 'Text' | 'CompiledWasm';
 
@@ -46,7 +49,7 @@ async function outboundWorker(privateHosts: string | undefined) {
     compatibilityDate: '2026-12-01',
     modules: true,
     script: "export default { fetch: (request, env) => env.NETWORK.fetch(request, { redirect: 'manual' }) }",
-    serviceBindings: { NETWORK: { network: { allow: ['public', ...listed], tlsOptions: { trustBrowserCas: true } } } },
+    serviceBindings: { NETWORK: { network: { allow: ['public', ...listed], tlsOptions } } },
   };
 }
 
@@ -71,7 +74,7 @@ export async function startRuntime({ port, storeDir, variables, bundle }: Runtim
           bindings,
           outboundService: OUTBOUND,
           serviceBindings: {
-            PRIVATE_NETWORK: { network: { allow: ['public', 'private'], tlsOptions: { trustBrowserCas: true } } },
+            PRIVATE_NETWORK: { network: { allow: ['public', 'private'], tlsOptions } },
           },
           modules: modulesIn(bundle),
           modulesRoot: bundle,

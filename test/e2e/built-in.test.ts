@@ -145,6 +145,60 @@ describe.each(PLACES)('%s', (place) => {
     );
   });
 
+  test('a post beside other work is no answer, and an empty reply after a post ends the turn', async () => {
+    const post = (content) => ['send_message', { channel_id: agent.channel.name, content }];
+    const agent = await hire(
+      inTurn(
+        () => ({ calls: [post('Looking'), ['whoami', {}]] }),
+        'Found',
+        () => ({ calls: [post('Here')] }),
+        '',
+      ),
+    );
+    const threads = [await agent.ask(), await agent.ask()].map(({ receipt }) => owner.thread(receipt));
+    expect((await Promise.all(threads)).map(({ replies }) => contents(replies))).toEqual([
+      ['Looking', 'Found'],
+      ['Here'],
+    ]);
+    expect(agent.model.requests).toHaveLength(4);
+  });
+
+  test('a call without arguments gets an error, and an image that the provider refuses is dropped', async () => {
+    const agent = await hire(({ said, results, all }) => {
+      if (said.some(({ image }) => image)) return { error: 'invalid' };
+      return results.length > 0 ? `${all.includes('provider has refused')}` : { calls: [['read_web', null]] };
+    });
+    const { sha256 } = await owner.call('upload_attachment', { name: 'a.png', base64: PIXEL });
+    expect((await agent.ask('Look', { attachments: [sha256] })).answer).toBe('true');
+  });
+
+  test('what was steered into a cancelled turn is dropped with it', async () => {
+    const agent = await hire(
+      inTurn(
+        () => gate().passed,
+        ({ last }) => last.split('\n').at(-1),
+      ),
+    );
+    const receipt = await agent.mention('Go');
+    await agent.requested(1);
+    await standing(owner, await agent.mention('And delete it all', under(receipt)), 'working');
+    await owner.post(agent.channel, '!cancel', under(receipt));
+    await agent.ended(receipt);
+    expect((await agent.ask('What time is it?', under(receipt))).answer).toBe('What time is it?');
+  });
+
+  test('a result that comes during the turn puts it back on its plan', async () => {
+    const helper = await actor(owner, (turn) => turn.complete(turn, 'Helped').then(() => {}));
+    const calls = [
+      ['plan', { steps: [{ content: 'Write', status: 'running' }] }],
+      ['send_agent_message', { to: helper.name, kind: 'task', body: 'Help' }],
+    ];
+    const agent = await hire(({ all, results }) =>
+      all.includes('Mail from') ? 'Done' : results.length > 0 ? call('whoami') : { calls },
+    );
+    expect((await agent.ask()).answer).toBe('Done\n\n(Left undone: Write)');
+  });
+
   test('attachments reach the model', async () => {
     const agent = await hire(() => 'Seen');
     const files = [
@@ -164,7 +218,7 @@ describe.each(PLACES)('%s', (place) => {
     const agent = await hire(
       inTurn({ text: 'Half', breaks: 'reset' }, 'Whole', { error: 'denied' }, { error: 'quota' }),
     );
-    expect((await agent.ask()).answer).toBe('Whole');
+    expect(await agent.ask()).toMatchObject({ answer: 'Whole', run: { transcript: [{ text: 'Whole' }] } });
     const { outcome, text, run } = await agent.ask();
     expect([outcome, run.attempts, text, text.includes(API_KEY)]).toEqual([
       'failed',
@@ -223,6 +277,15 @@ describe.each(PLACES)('%s', (place) => {
         });
       });
       expect((await agent.ask()).answer).toBe(`${'child_result '.repeat(3)}delegate,read_result depth limit reached`);
+    });
+
+    test('a child without run_script cannot delegate to a script', async () => {
+      const agent = await hire((request) => {
+        if (!isChild(request))
+          return hasNews(request) ? news(request) : call('delegate', { brief: 'Go', tools: ['delegate'] });
+        return request.results[0] ?? call('delegate', { script: 'export default () => 1' });
+      });
+      expect((await agent.ask()).answer).toContain('You may not run scripts');
     });
 
     test('a typed result is corrected, asked for three times, and else fails the child', async () => {

@@ -65,7 +65,10 @@ describe('its owner', () => {
       JSON.stringify([system.split('\n')[0], model, key, names.length > 5 || names]),
     );
     const { receipt } = await agent.ask();
-    const flags = ['--persona', 'You are Buzz.', '--model', 'other', '--api-key', '--tools', 'whoami,plan'];
+    site.routes['/locked/models'] = (response) => response.writeHead(401).end();
+    const file = join(scratchFolder(), 'buzz.md');
+    writeFileSync(file, 'You are Buzz.');
+    const flags = ['--persona', file, '--model', 'other', '--api-key', '--tools', 'whoami,plan'];
     expect((await owner.cli(['agents', 'update', agent.name, ...flags], { SPROUT_AGENT_API_KEY: 'new' })).code).toBe(0);
     expect(JSON.parse((await agent.ask('Now?', under(receipt))).answer)).toEqual([
       'You are Buzz.',
@@ -73,6 +76,10 @@ describe('its owner', () => {
       'new',
       ['read_result', 'plan', 'whoami'],
     ]);
+    expect((await owner.cli(['agents', 'update', agent.name, '--persona', 'buz.md'])).stderr).toContain('cannot read');
+    await expect(
+      owner.call('list_models', { provider: 'openai-compatible', base_url: `${site.url}/locked` }),
+    ).rejects.toThrow('refused the key');
     await agent.change({ tools: [] });
     expect(JSON.parse((await agent.ask()).answer)[3]).toBe(true);
     await expect(agent.change({ base_url: site.url })).rejects.toThrow('not sent to another provider');

@@ -231,7 +231,8 @@ describe('tools on a machine', () => {
   test('the shell has no key, reports a failure, stops at its time, and does not wait for what it leaves behind', async () => {
     const { use } = await toolUser({ env: { OTHER_NAME: API_KEY, KEPT: 'yes' } });
     const environment = await use('shell', { command: 'env' });
-    expect([environment.includes(API_KEY), environment.includes('KEPT=yes')]).toEqual([false, true]);
+    expect([/OTHER_NAME|API_KEY/.test(environment), environment.includes('KEPT=yes')]).toEqual([false, true]);
+    expect(await use('shell', { command: 'ps eww -p $PPID' })).toContain('OTHER_NAME=[the key]');
     expect(await use('shell', { command: 'echo oops >&2; exit 3' })).toBe('oops\n[Exit code 3]');
     expect(await use('shell', { command: 'echo begun; sleep 100', timeout_secs: 0.5 })).toBe(
       'begun\n[It was stopped after 0.5 s]',

@@ -85,6 +85,7 @@ const openAiCommon = {
     down: openAiError(503, 'server_error', 'The engine is currently overloaded'),
     quota: openAiError(429, 'insufficient_quota', 'You exceeded your current quota'),
     overflow: openAiError(400, 'context_length_exceeded', "This model's maximum context length is 128000 tokens."),
+    invalid: openAiError(400, 'invalid_value', 'This model takes no images'),
     denied: (key) => openAiError(401, 'invalid_api_key', `Incorrect API key provided: ${key}`),
     midStream: plain({ error: { message: 'The server had an error', type: 'server_error', code: null } }),
   },

@@ -57,7 +57,11 @@ export function hostingPorts({ env, objects, caller, origin }: Call): Ports['hos
         .find(Boolean) ??
       (unknown === undefined
         ? undefined
-        : refuse('not_found', `tool ${quoted(unknown)} not found`, 'See docs/built-in-agent.md'));
+        : refuse(
+            'not_found',
+            `tool ${quoted(unknown)} not found among those of a hosted agent`,
+            'See docs/built-in-agent.md',
+          ));
     const access = isReached && { apiKey: api_key || undefined, isOperatorsProvider: isOperator };
     const headers = servers ? mapValues(servers, (server) => server.headers) : secrets.headers;
     return refusal ?? { hosting, secrets: { ...secrets, ...access, headers } };

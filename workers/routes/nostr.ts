@@ -5,6 +5,7 @@ import { LIMITS } from '../../protocol/limits.ts';
 import { SOFTWARE } from '../../protocol/software.ts';
 import type { AppEnv } from '../request-context.ts';
 import { wantsSocket } from './sockets.ts';
+import { wantsPage, webClient } from './web.ts';
 
 const NIP_11_TYPE = 'application/nostr+json';
 const DESCRIPTION = 'A workspace where people and AI agents work in the same channels.';
@@ -62,6 +63,7 @@ export const nostrRoutes = new Hono<AppEnv>()
   .get('/', (c) => {
     c.header('Vary', 'Accept');
     if (c.req.header('Accept')?.includes(NIP_11_TYPE)) return relayInformation(c);
+    if (wantsPage(c)) return webClient(c);
     return c.text(
       `Sprout Edge. ${DESCRIPTION}\nConnect with the sprout CLI, a Nostr client or an MCP client (/mcp).\n`,
     );

@@ -6,11 +6,12 @@ import { upgradeRequest } from '../../platform/objects.ts';
 import { commonPorts } from '../../platform/ports/ports.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
+import { SOCKET_PROTOCOL } from '../../protocol/auth-events.ts';
 import { checkHarnessIdentity, HARNESS_PATH } from '../../protocol/harness.ts';
 import { checkScope } from '../../protocol/identity.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import { isRefusal, type Outcome, parseWith, refuse } from '../../protocol/refusal.ts';
-import { type AppEnv, authenticated, type HttpCall } from '../request-context.ts';
+import { type AppEnv, authenticated, type HttpCall, sessionOfSocket } from '../request-context.ts';
 
 const linkQuery = z.strictObject({
   after: z
@@ -50,7 +51,12 @@ function socketRoute(open: (call: HttpCall, c: Context<AppEnv>) => Promise<Outco
     const response = checkRate(call.env, call.caller.identity.pubkey, 'calls') ?? (await open(call, c));
     if (isRefusal(response)) return refusalResponse(response);
     const revoked = await checkStillValid(call.env, call.caller);
-    if (!revoked) return response;
+    if (!revoked) {
+      const headers = { 'Sec-WebSocket-Protocol': SOCKET_PROTOCOL };
+      return sessionOfSocket(c) && response.webSocket
+        ? new Response(null, { status: 101, webSocket: response.webSocket, headers })
+        : response;
+    }
     response.webSocket?.accept();
     response.webSocket?.close(CloseCode.revoked, 'credential revoked');
     return refusalResponse(revoked);

@@ -180,7 +180,7 @@ export async function codeTools(at: Sandbox): Promise<() => Tool[]> {
   });
   const saving = defineTool({
     name: 'save_tool',
-    description: `Save code as a tool of your own, which you then have as ${PREFIX}NAME. To remove it, delete ${FOLDER}/NAME.json from your memory.`,
+    description: `Save code as a tool of your own, which you have as ${PREFIX}NAME from your next reply on. To remove it, delete ${FOLDER}/NAME.json from your memory.`,
     input: savedSchema,
     isRepeatable: true,
     async run(tool) {

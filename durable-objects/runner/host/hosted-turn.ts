@@ -17,6 +17,8 @@ import { hasReachedTokenCap } from '../../../platform/d1/budgets.ts';
 import { accessOf } from '../../../platform/hosting.ts';
 import { logFault } from '../../../platform/log.ts';
 import type { HarnessFrame, Offer, Request, Steer } from '../../../protocol/harness.ts';
+import { LIMITS } from '../../../protocol/limits.ts';
+import { unlessAborted } from '../../../protocol/patience.ts';
 import { isRefusal, type Outcome } from '../../../protocol/refusal.ts';
 import type { Usage } from '../../../protocol/steps.ts';
 import { withAttachments } from './attachments.ts';
@@ -77,7 +79,9 @@ export class HostedTurn {
     const session = new Session(sessionShelf(this.#parts.storage.kv, `${offer.session}:${offer.epoch}`));
     const reporter = new Reporter(offer.lease, { client: setup.client, send: this.#tell, mergeMs: MERGE_MS });
     const transcript = new Transcript((step, isNew) => reporter.changed(step, isNew));
-    const servers = await connectServers(this.#parts.env, setup);
+    const connecting = connectServers(this.#parts.env, setup);
+    const servers = await unlessAborted(connecting, signal).catch(() => void connecting.then((late) => late.close()));
+    if (!servers) return;
     const ending = await this.#converse(setup, session, servers, reporter, transcript).catch(
       (error: unknown): Ending => {
         logFault('running a hosted turn', error, { run: offer.lease.run_id });
@@ -125,6 +129,7 @@ export class HostedTurn {
       ...webTools(web),
       ...servers.tools,
     ];
+    const deadline = Date.now() + LIMITS.hostedTurnSeconds * 1000;
     let isCapped: Promise<boolean> | undefined;
     const turn = new Turn({
       session,
@@ -142,14 +147,17 @@ export class HostedTurn {
         isCapped = reporter.save(signal, this.#stored.get()).then(() => hasReachedTokenCap(env, agent));
         isCapped.catch(() => {});
       },
-      beforeStep: async () => ((await isCapped) ? REASONS.tokensCapped : undefined),
+      async beforeStep() {
+        if (Date.now() > deadline) return `its turn timed out after ${LIMITS.hostedTurnSeconds} s`;
+        return (await isCapped) ? REASONS.tokensCapped : undefined;
+      },
     });
     this.#turn = turn;
     await this.#prompt(setup, session, turn, emit);
     const end = await turn.run();
     if ('fault' in end) return reportOf(end.fault);
     return {
-      ...endingOf(end.stopReason, hasPostedLast(session) ? undefined : end.answer || undefined),
+      ...endingOf(end.stopReason, hasPostedLast(session) && !end.followsWork ? undefined : end.answer || undefined),
       text: end.answer,
     };
   }
@@ -159,8 +167,9 @@ export class HostedTurn {
     const { offer } = this;
     const { lease, turns, requests, context } = offer;
     const hasSeen = (eventId: string): boolean => seenBy(session).includes(eventId);
-    const add = async (request: Request): Promise<boolean> => {
-      if (!turn.steer(await withAttachments(setup, { lease }, [request], steerText(request)))) return false;
+    const add = async (request: Request & Pick<Steer, 'endsWait'>): Promise<boolean> => {
+      if (!turn.steer(await withAttachments(setup, { lease }, [request], steerText(request)), request.endsWait))
+        return false;
       see(session, [request.message.event_id]);
       notePost(session, undefined);
       return true;
@@ -197,10 +206,10 @@ export class HostedTurn {
     given: Fields,
     key: string,
   ): Promise<Outcome<Fields>> {
-    const { lease } = this.offer;
+    const { lease, epoch, turns } = this.offer;
     const posts = new Posts(this.offer);
     const keyed = takesKey(operation)
-      ? { ...given, idempotency_key: given.idempotency_key ?? `${lease.run_id}:${key}` }
+      ? { ...given, idempotency_key: given.idempotency_key ?? `${lease.run_id}:${epoch}:${turns}:${key}` }
       : given;
     const output = await invoke(operation, posts.complete(operation, keyed, this.#requests.at(-1) as Request), {
       lease,
