@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { transcript } from '../cli/render.ts';
 import { awaitEnding } from '../client/await-ending.ts';
 import { SproutClient } from '../client/client.ts';
@@ -48,6 +49,12 @@ try {
   const exited = once(harness, 'exit');
   try {
     console.log(`\n#general\n\n${await converse(client, agent.pubkey)}\n`);
+    console.log(
+      `Open this workspace in a browser:\n\n  ${relay.owner.sign_in_url}\n\nIt lasts until you press Enter or the input ends.`,
+    );
+    const input = createInterface(process.stdin);
+    await Promise.race([once(input, 'line'), once(input, 'close')]);
+    input.close();
   } finally {
     harness.kill();
     await exited;

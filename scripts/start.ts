@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
-import { ownerPath } from '../cli/owner-file.ts';
+import { type OwnerFile, ownerPath } from '../cli/owner-file.ts';
 import { buildIfStale } from './local/build.ts';
 import { ROOT } from './local/paths.ts';
 import { startLocalRelay } from './local/relay.ts';
@@ -12,17 +12,11 @@ function parsePort(text: string): number {
   throw new InvalidArgumentError('Give a number from 0 to 65535.');
 }
 
-function nextSteps(url: string, stateDir: string): string {
-  const sprout = stateDir === DEFAULT_STATE ? 'npx sprout' : `npx sprout --state ${JSON.stringify(stateDir)}`;
-  return `
-You are its owner. Your key and token are in ${ownerPath(stateDir)}. In another terminal:
-
-  ${sprout} create-channel general
-  ${sprout} mint-token --name ada
-  SPROUT_PRIVATE_KEY=<ada's nsec> npx sprout-acp --relay-url ${url} \\
-    --agent-command node --agent-args dist/scripted-agent.js &
-  ${sprout} mention general ada "What is 2 + 2?" --wait
-`;
+/** The link holds the owner's key, so it stays out of logs. */
+function wayIn({ sign_in_url }: OwnerFile, stateDir: string): string {
+  return process.stdout.isTTY
+    ? `\nOpen this link to sign in as its owner. It holds your key, so keep it to yourself:\n\n  ${sign_in_url}\n`
+    : `To sign in as its owner, open the sign_in_url in ${ownerPath(stateDir)}`;
 }
 
 const { port, state } = new Command('npm start --')
@@ -37,7 +31,7 @@ try {
   await buildIfStale();
   const relay = await startLocalRelay(port, stateDir);
   console.log(`Sprout Edge is ready at ${relay.url}`);
-  if (relay.isNew) console.log(nextSteps(relay.url, stateDir));
+  console.log(wayIn(relay.owner, stateDir));
 } catch (error) {
   const { message } = error as Error;
   console.error(

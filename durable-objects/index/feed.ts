@@ -53,7 +53,7 @@ function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, r
   if (type === 'needs_action') {
     const readUpTo = `SELECT coalesce(${READ_SEQ}, 0) FROM logs WHERE number = events.log`;
     // Reading a request does not decide it.
-    const isPending = `address GLOB '${Address.approval('*')}' OR pos % ${SPAN} > (${readUpTo})`;
+    const isPending = `address GLOB '${Address.approval('*')}' OR address GLOB '${Address.chains}*' OR pos % ${SPAN} > (${readUpTo})`;
     conditions.add(`recipient = ? AND needs_action = 1 AND (${isPending})`, reader, markersOf(reader));
   }
   const few = byChannel && logs.channelsIfFew(reader);

@@ -11,7 +11,6 @@ import { type LocalKeys, loadOrCreateKeys, storeDirOf, writePrivateJson } from '
 
 export interface LocalRelay extends Runtime {
   owner: OwnerFile;
-  isNew: boolean;
 }
 
 export function orThrow<Result>(outcome: Outcome<Result>): Result {
@@ -74,5 +73,5 @@ export async function startLocalRelay(
     await runtime.stop();
     throw new Error(error);
   }
-  return { ...runtime, isNew, owner: saveOwner(stateDir, runtime.url, keys.owner, token) };
+  return { ...runtime, owner: saveOwner(stateDir, runtime.url, keys.owner, token) };
 }

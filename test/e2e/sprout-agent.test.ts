@@ -64,7 +64,7 @@ describe('the seven checks', () => {
     const { answer, requests } = await session(({ said }) => `Stopping ${said.length}`, {
       tools: { _Stop: () => '3 items are open' },
     });
-    expect(await answer()).toBe('Stopping 7');
+    expect(await answer()).toBe('Stopping 10');
     expect(requests.map(({ last }) => last.includes('3 items are open'))).toEqual([false, true, true, true]);
   });
 
@@ -115,7 +115,10 @@ describe('the seven checks', () => {
     await expect.poll(() => requests).toHaveLength(1);
     expect(await steer('Make it blue')).toBe('injected');
     steered.open();
-    expect([await answered, await steer('Too late')]).toEqual(['After: Make it blue', 'promptRequired']);
+    expect([await answered, await steer('Too late')]).toEqual([
+      expect.stringMatching(/^After: .*has not been posted.*\nMake it blue$/),
+      'promptRequired',
+    ]);
   });
 
   test('6. the picker lists models, and a list that is missing or silent fails no session', async () => {
@@ -349,7 +352,7 @@ describe('tools on a machine', () => {
 test.each([
   [{}, 'SPROUT_AGENT_PROVIDER is not set. Give one of anthropic, openai'],
   [{ SPROUT_AGENT_PROVIDER: 'google' }, 'SPROUT_AGENT_MODEL is not set'],
-  [{ SPROUT_AGENT_PROVIDER: 'google', SPROUT_AGENT_MODEL: 'm' }, 'needs a key. Set SPROUT_AGENT_API_KEY'],
+  [{ SPROUT_AGENT_PROVIDER: 'google', SPROUT_AGENT_MODEL: 'm' }, 'needs a key. Give one, or set SPROUT_AGENT_API_KEY'],
   [{ SPROUT_AGENT_PROVIDER: 'openai-compatible', SPROUT_AGENT_MODEL: 'm' }, 'needs a base URL'],
   [
     {

@@ -25,7 +25,8 @@ export async function visit(url, { prepare, ...options } = {}) {
     (route) => elsewhere.push(route.request().url()) && route.abort(),
   );
   await prepare?.(context);
-  onTestFinished(async () => {
+  onTestFinished(async ({ task }) => {
+    if (task.result.state === 'fail') console.error(await page.locator('body').innerText());
     await context.close();
     expect([...faults, ...elsewhere]).toEqual([]);
   });

@@ -21,9 +21,9 @@ export function scratchFolder() {
 }
 
 /** Starts a program in a process group of its own, with none of the developer's settings. */
-export function start(command, args, { env = {}, cwd = ROOT, input } = {}) {
+export function start(command, args, { env = {}, cwd = ROOT, input, keepsInput } = {}) {
   const child = spawn(command, args, { cwd, env: { PATH: process.env.PATH, ...env }, detached: true });
-  child.stdin.end(input);
+  if (!keepsInput) child.stdin.end(input);
   const running = {
     pid: child.pid,
     stdout: '',

@@ -86,7 +86,7 @@ function Switcher(): VNode {
         role="combobox"
         aria-expanded="true"
         aria-label="Search or jump"
-        placeholder="A channel, a person, or words in a message"
+        placeholder="A channel, a person or a word"
         value={typed}
         onInput={({ currentTarget }) => setTyped(currentTarget.value)}
         onKeyDown={(event) => void onKey(event)}

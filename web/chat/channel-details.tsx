@@ -74,7 +74,7 @@ function Members({ channel }: { channel: ChannelView }): VNode {
         <MemberPicker except={members.data?.map(({ pubkey }) => pubkey) ?? []} />
       </Form>,
     );
-  const mayAdd = channel.channel_type !== 'dm' && channel.archived_at === null;
+  const mayAdd = members.data && channel.channel_type !== 'dm' && channel.archived_at === null;
   return (
     <Section
       title="Members"

@@ -84,7 +84,7 @@ export function Forum({ link, isOpen }: { link: ChannelLink; isOpen: boolean }):
           {(post) => <Post key={post.event_id} post={post} />}
         </List>
       </Body>
-      {isOpen && <Composer link={link} placeholder="New post: its first line is its title" />}
+      {isOpen && <Composer link={link} placeholder="New post, title first" />}
     </>
   );
 }

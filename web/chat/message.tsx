@@ -5,7 +5,7 @@ import { Kind } from '../../protocol/kinds.ts';
 import { messagePath } from '../../protocol/notifications.ts';
 import type { MessageView } from '../../protocol/views.ts';
 import { myKey } from '../relay/account.ts';
-import { memberOf, nameOf } from '../relay/workspace.ts';
+import { actions, awaitsDecision, memberOf, nameOf } from '../relay/workspace.ts';
 import { AgentTag, Avatar } from '../ui/avatar.tsx';
 import { counted } from '../ui/numbers.ts';
 import { Time } from '../ui/time.tsx';
@@ -57,7 +57,15 @@ export const Face = ({ message: { kind, pubkey, name } }: { message: MessageView
 
 function Replies({ message, showsLatest }: { message: MessageView; showsLatest: boolean }): VNode | undefined {
   const { descendant_count, participants = [], last_reply_at, last_reply } = message.thread_summary ?? {};
-  if (!descendant_count) return undefined;
+  const requests = showsLatest
+    ? (actions.value.data ?? []).filter((item) => item.root_event_id === message.event_id && awaitsDecision(item))
+    : [];
+  // The relay's line about an ask says what is shown under the ask already.
+  if (
+    !descendant_count ||
+    (participants.length === 0 && requests.length === 0 && descendant_count <= (message.asks?.length ?? 0))
+  )
+    return undefined;
   // An answer that was streamed here should not vanish into the thread.
   const answer = showsLatest && last_reply && memberOf(last_reply.pubkey)?.type === 'agent' ? last_reply : undefined;
   return (
@@ -67,6 +75,9 @@ function Replies({ message, showsLatest }: { message: MessageView; showsLatest: 
           <Markdown text={answer.content} />
         </div>
       )}
+      {requests.map((request) => (
+        <Decision key={request.event_id} request={request} />
+      ))}
       <a href={threadPath(message)}>
         {participants.slice(0, 4).map((pubkey) => (
           <Avatar key={pubkey} pubkey={pubkey} isSmall />

@@ -26,7 +26,7 @@ export function NeedsYou(): VNode {
     [...toAct, ...mentions.data].sort(
       (one, other) => Number(awaitsDecision(other)) - Number(awaitsDecision(one)) || other.created_at - one.created_at,
     );
-  const unread = items?.filter((item) => isNew(item) && !item.approval_token) ?? [];
+  const unread = items?.filter((item) => isNew(item) && !awaitsDecision(item)) ?? [];
   const from = {
     ...mentions,
     data: items,

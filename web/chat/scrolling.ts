@@ -12,7 +12,7 @@ const NEAR_EDGE_PX = 800;
 export function useScrolling(timeline: Timeline, marked: { seq?: number }): RefObject<HTMLDivElement | null> {
   const scroller = useRef<HTMLDivElement>(null);
   const anchor = useRef<{ row: HTMLElement; top: number } | undefined>(undefined);
-  const placed = useRef({ scrollTop: -1, marked: undefined as object | undefined });
+  const placed = useRef({ height: 0, marked: undefined as object | undefined });
 
   function survey(box: HTMLElement): void {
     const { scrollTop, scrollHeight, clientHeight } = box;
@@ -34,14 +34,13 @@ export function useScrolling(timeline: Timeline, marked: { seq?: number }): RefO
     if (!box) return;
     const target = placed.current.marked === marked ? null : box.querySelector<HTMLElement>('.marked');
     const { row, top = 0 } = anchor.current ?? {};
-    const before = box.scrollTop;
     if (target) {
       placed.current.marked = marked;
       box.scrollTop = target.offsetTop - box.clientHeight / 3;
       noteEnd(box);
     } else if (timeline.isFollowing.peek()) box.scrollTop = box.scrollHeight;
     else if (row?.isConnected && row.offsetTop !== top) box.scrollTop += row.offsetTop - top;
-    if (box.scrollTop !== before) placed.current.scrollTop = box.scrollTop;
+    placed.current.height = box.scrollHeight - box.clientHeight;
     survey(box);
   }
 
@@ -54,8 +53,7 @@ export function useScrolling(timeline: Timeline, marked: { seq?: number }): RefO
     for (const element of [box, ...box.children]) sizes.observe(element);
     function onScroll(): void {
       // The list may have grown since it was placed, which is no reason to leave its end.
-      if (box.scrollTop !== placed.current.scrollTop) noteEnd(box);
-      placed.current.scrollTop = -1;
+      if (box.scrollHeight - box.clientHeight === placed.current.height) noteEnd(box);
       survey(box);
     }
     box.addEventListener('scroll', onScroll, { passive: true });

@@ -38,7 +38,11 @@ function outdatedBy(event: NostrEvent): OperationName[] {
   if (kind === Kind.profile) return ['list_members'];
   if (kind === Kind.mute) return ['get_notifications'];
   if (kind === Kind.presence)
-    return !memberOf(pubkey) ? ['list_members', 'list_agents'] : content === presenceOf(pubkey) ? [] : ['get_presence'];
+    return !memberOf(pubkey)
+      ? ['list_members', 'get_presence']
+      : content === presenceOf(pubkey)
+        ? []
+        : ['get_presence'];
   if (kind === Kind.systemLine) return ['list_channels', 'list_agents', ...FEEDS];
   if (!isMessageKind(kind)) return ['list_channels', ...FEEDS];
   const isForMe =

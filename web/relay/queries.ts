@@ -1,4 +1,4 @@
-import { QueryClient, type UseQueryResult, useInfiniteQuery, useQuery } from '@tanstack/preact-query';
+import { type Query, QueryClient, type UseQueryResult, useInfiniteQuery, useQuery } from '@tanstack/preact-query';
 import type { InputOf, OperationName, OutputOf } from '../../operations/catalogue.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isPassing } from '../../protocol/refusal.ts';
@@ -15,11 +15,16 @@ export const queries = new QueryClient({
 });
 
 /** Reads again what is on the screen: these operations' results, or all. */
-export function refresh(...names: OperationName[]): Promise<void> {
-  return queries.invalidateQueries({
-    predicate: ({ queryKey: [name], meta }) =>
-      names.length > 0 ? names.includes(name as OperationName) : !meta?.isFixed,
-  });
+export async function refresh(...names: OperationName[]): Promise<void> {
+  const predicate = ({ queryKey: [name] }: Query): boolean =>
+    names.length === 0 || names.includes(name as OperationName);
+  // A first reading is not begun again, though it may be older than the news.
+  const underWay = queries
+    .getQueryCache()
+    .findAll({ predicate, fetchStatus: 'fetching' })
+    .filter((query) => !query.isStatic());
+  await Promise.allSettled(underWay.map(({ state, promise }) => state.data === undefined && promise));
+  await queries.invalidateQueries({ predicate });
 }
 
 /** A call that may change anything that is shown. */

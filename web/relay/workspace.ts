@@ -65,7 +65,11 @@ export const mentions = watch('get_feed_mentions', async () => (await call('get_
 const presence = watch(
   'get_presence',
   async () => {
-    const all = await queries.ensureQueryData({ queryKey: ['list_members'], queryFn: readMembers });
+    const all = await queries.fetchQuery({
+      queryKey: ['list_members'],
+      queryFn: readMembers,
+      staleTime: Number.POSITIVE_INFINITY,
+    });
     const handles = all.flatMap(({ type, name }) => (type === 'person' ? name : []));
     return inBatches(handles, (pubkeys) => call('get_presence', { pubkeys }));
   },

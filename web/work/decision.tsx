@@ -8,8 +8,7 @@ import { actions } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
 
 /** These sentences are for those who have no buttons. */
-const withoutCommands = (text: string): string =>
-  text.replace(/ ?Reply with ![^\n]*?(deny|stop)[^\n.]*\.|\n*Only the owner sees the details, in their feed\.$/g, '');
+const withoutCommands = (text: string): string => text.replace(/\s*Reply (with !allow|!continue)[^\n]*$/, '');
 
 function Permission({ token: approval_token }: { token: string }): VNode {
   const tool = actions.value.data?.find((item) => item.approval_token === approval_token)?.tool;

@@ -75,7 +75,7 @@ function Transcript({ run }: { run: RunView }): VNode {
               Map.groupBy(steps, ({ attempt }) => attempt),
               ([attempt, some]) => (
                 <div key={attempt} class="panel">
-                  {run.attempts > 1 && <p class="divider">Turn {attempt}</p>}
+                  {run.attempts > 1 && <small>Turn {attempt}</small>}
                   <Steps steps={some} />
                 </div>
               ),

@@ -55,7 +55,7 @@ export function Steps({ steps }: { steps: Step[] }): VNode {
         step.type === 'text' ? (
           <Markdown key={step} text={step.text} />
         ) : (
-          step.type === 'tool' && <ToolCall key={step.number} {...step} />
+          step.type === 'tool' && !(plan && step.name === 'plan') && <ToolCall key={step.number} {...step} />
         ),
       )}
     </div>

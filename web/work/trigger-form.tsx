@@ -10,7 +10,7 @@ import { type Entered, Field, Form } from '../ui/form.tsx';
 import { ChannelField, OCCASIONS, showWebhookSecret } from './occasions.tsx';
 
 const SCHEDULES: Record<string, [label: string, example: string]> = {
-  weekly: ['Days and time', 'mon-fri 09:30'],
+  weekly: ['Weekly', 'mon-fri 09:30'],
   interval: ['Interval', '2h'],
   cron: ['Cron', '0 9 1 * *'],
   at: ['Once', '2030-01-31T09:30'],
