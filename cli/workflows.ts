@@ -55,20 +55,20 @@ async function setSecret(client: SproutClient, name: string, hosts: string[]): P
 
 /** The catalogue has made both groups. */
 export function addWorkflowCommands(program: Command): void {
-  const group = (name: string): Command => program.commands.find((command) => command.name() === name) as Command;
+  const group = (name: string): Command | undefined => program.commands.find((command) => command.name() === name);
   group('workflows')
-    .command('check <file>')
+    ?.command('check <file>')
     .description('Check a YAML file as saving it would.')
     .action((path: string, _options: object, command: Command) => perform(command, (client) => check(client, path)));
   group('workflows')
-    .command('apply <file>')
+    ?.command('apply <file>')
     .description('Save a YAML file as a workflow. It replaces yours of the same name in that channel.')
     .option('--channel <name>', "default: the trigger's channel_id")
     .action((path: string, { channel }: { channel?: string }, command: Command) =>
       perform(command, (client) => apply(client, path, channel)),
     );
   group('secrets')
-    .command('set <name> <hosts...>')
+    ?.command('set <name> <hosts...>')
     .description('Store a secret for your workflows to send to these hosts. It is read from standard input.')
     .action((name: string, hosts: string[], _options: object, command: Command) =>
       perform(command, (client) => setSecret(client, name, hosts)),

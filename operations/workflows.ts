@@ -24,7 +24,7 @@ const verdictInput = z.strictObject({
 export const createWorkflow = operation({
   name: 'create_workflow',
   description:
-    'Save a workflow that acts as you, and never fires itself. YAML: name; trigger {on: message_posted (filter: str_contains(trigger_text, "x")) | reaction_added (emoji) | diff_posted | schedule (cron or interval) | webhook | manual}; steps [{id, if, action, its fields}]. Actions: send_message (text, in_thread: true for the trigger\'s thread), send_dm (to, text), add_reaction (emoji), set_channel_topic (topic), call_webhook (url, body), delay (duration), request_approval (from: a handle or any, message; a denial ends the run), ask_agent (agent, prompt, in_thread). Values: {{trigger.text}}, {{steps.ID.output.text}}.',
+    'Save a workflow that acts as you. Its own messages fire nothing. YAML: name; trigger {on: message_posted (filter: str_contains(trigger_text, "x")) | reaction_added (emoji) | diff_posted | schedule (cron or interval) | webhook | manual}; steps [{id, if, action, its fields}]. Actions: send_message (text, in_thread: true for the trigger\'s thread), send_dm (to, text), add_reaction (emoji), set_channel_topic (topic), call_webhook (url, body), delay (duration), request_approval (from: a handle or any, message; a denial ends the run), ask_agent (agent, prompt, in_thread). Values: {{trigger.text}}, {{steps.ID.output.text}}.',
   input: z.strictObject({ channel_id: channelField, yaml_definition: yamlField, idempotency_key: idempotencyKeyField }),
   output: workflowSchema,
   scope: 'jobs:write',

@@ -48,13 +48,14 @@ function checkRelayTag(event: NostrEvent, relayUrl: string): Refusal | undefined
   return isOurs ? undefined : failed('the relay tag names another relay');
 }
 
-/** NIP-42. */
+/** NIP-42, or a session in its place. */
 export function verifySocketAuth(
   value: unknown,
   relayUrl: string,
   challenge: string,
   now: number,
 ): Outcome<NostrEvent> {
+  if ((value as NostrEvent | null)?.kind === Kind.sessionAuth) return verifySession(value, relayUrl, now);
   const event = parseAuthEvent(value, Kind.socketAuth, now);
   if (isRefusal(event)) return event;
   if (tagValue(event, 'challenge') !== challenge) return failed("the challenge tag is not this socket's challenge");

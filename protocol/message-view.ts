@@ -3,6 +3,7 @@ import { attachmentsOf } from './attachments.ts';
 import type { NostrEvent } from './event.ts';
 import { envelopeOf } from './mail.ts';
 import { currentMentions } from './message-events.ts';
+import { SCRIPT_TAG, WORKFLOW_TAG } from './relay-events.ts';
 import type { MessageView } from './views.ts';
 
 export interface MessagePlace {
@@ -39,6 +40,8 @@ export function messageView(event: NostrEvent, place: MessagePlace, edit?: Nostr
   if (line?.type === 'chain' && message.mentions.length > 0) message.stopped_root = line.root;
   const mail = event.pubkey === place.actor ? undefined : envelopeOf(event);
   if (mail) message.mail = mail;
+  if (event.pubkey !== place.actor && event.tags.some(([name]) => name === WORKFLOW_TAG || name === SCRIPT_TAG))
+    message.automated = true;
   if (edit) message.edited_at = edit.created_at;
   if (attachments.length > 0) message.attachments = attachments;
   return message;

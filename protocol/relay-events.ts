@@ -5,6 +5,10 @@ import { Kind } from './kinds.ts';
 
 import { nonceTag } from './nonce.ts';
 
+/** On what a workflow or a trigger writes. */
+export const WORKFLOW_TAG = 'buzz:workflow';
+export const SCRIPT_TAG = 'script';
+
 /** Names who a relay-signed event was written for. Under any other key the tag means nothing. */
 export function onBehalfOf(draft: Draft, actor: string): Draft {
   return { ...draft, tags: [...draft.tags, ['actor', actor]] };

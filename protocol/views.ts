@@ -72,8 +72,8 @@ export const threadSummarySchema = z.object({
   descendant_count: integer,
   last_reply_at: integer.nullable(),
   participants: z.array(text),
-  /** The start of the latest reply that is not the relay's own. */
-  last_reply: z.object({ pubkey: text, content: text }).optional(),
+  /** The start of the latest reply by an agent or a workflow. */
+  last_answer: z.object({ pubkey: text, content: text }).optional(),
 });
 export type ThreadSummary = z.infer<typeof threadSummarySchema>;
 
@@ -97,6 +97,8 @@ export const messageSchema = z.object({
   attachments: z.array(attachmentSchema).optional(),
   reactions: z.array(reactionSchema).optional(),
   votes: z.object({ score: integer, up: integer, down: integer }).optional(),
+  /** A workflow, a trigger or a script has written it for its author. */
+  automated: z.boolean().optional(),
   /** On mail from one agent to another. */
   mail: envelopeSchema.optional(),
   /** Where this message stands with each agent that it asks. */

@@ -56,7 +56,7 @@ export class Timeline {
     for (const message of withThreads ? page.items : []) {
       const summary = message.depth === 0 ? this.#summary(message.event_id) : undefined;
       if (summary?.descendant_count)
-        message.thread_summary = { ...summary, last_reply: this.#lastReply(message.event_id) };
+        message.thread_summary = { ...summary, last_answer: this.#lastAnswer(message.event_id) };
     }
     return page;
   }
@@ -161,11 +161,11 @@ export class Timeline {
     };
   }
 
-  #lastReply(rootId: string): ThreadSummary['last_reply'] {
+  #lastAnswer(rootId: string): ThreadSummary['last_answer'] {
     return this.#sql
       .exec<{ pubkey: string; content: string }>(
         `SELECT actor AS pubkey, substr(coalesce(edit, json) ->> 'content', 1, ${PREVIEW_LENGTH}) AS content FROM events
-          WHERE root = ? AND listing IS NOT NULL AND +kind != ${Kind.systemLine} ORDER BY pos DESC LIMIT 1`,
+          WHERE root = ? AND listing IS NOT NULL AND cause IS NOT NULL ORDER BY pos DESC LIMIT 1`,
         rootId,
       )
       .toArray()[0];

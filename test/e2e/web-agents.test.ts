@@ -51,6 +51,17 @@ test('the command that the page gives attaches a local agent', async () => {
   await page.sees('This is the start of #general');
   await page.keyboard.type('what is 700 + 77?\n');
   await page.sees('777');
+  await page.link(/^1 reply/).click();
+  await page.sees('Ask local', page.thread);
+  await page.say('and 800 + 88?', 'Reply…');
+  await page.sees('888', page.thread);
+  await page.button('New direct message').click();
+  await page.keyboard.type('local\n');
+  await page.sees('It answers whatever you write here');
+  await page.say('900 + 99');
+  await page.row('999').waitFor();
+  await page.locator('.ask').getByText('done').waitFor();
+  expect(await page.getByRole('main').getByText('999').count()).toBe(1);
 });
 
 test('an agent streams with its plan and calls folded away, is stopped, and is tried again', async () => {
@@ -105,7 +116,10 @@ test('a refusal and a failure say why, and the failure needs its asker', async (
   const stranger = await signedIn(await owner.mint({ person: true }), `/c/${agent.channel.id}`);
   await stranger.say(`@${agent.name} go`);
   await stranger.locator('.ask').getByText('refused', { exact: true }).waitFor();
-  const page = await signedIn(owner, '/needs-you');
+  const page = await openChannel(agent);
+  await page.getByRole('button', { name: /^Let .* ask it$/ }).click();
+  await page.getByRole('button', { name: /^Let / }).waitFor({ state: 'detached' });
+  await page.link('Needs you').click();
   await agent.ask();
   await page.sees('answered 401');
   await page.button('Retry').click();
@@ -142,8 +156,8 @@ test('a workflow shows its mistake in place, is approved, and shows each step', 
   const chat = await openChannel({ channel });
   await chat.say('ship it');
   await chat.button('Approve').click();
-  await chat.getByRole('link', { name: 'replies' }).click();
-  await chat.sees('Approved, and on its way');
+  await chat.link(/^\d repl/).click();
+  await chat.row('Approved, and on its way').getByText('automated').waitFor();
   await expect
     .poll(() => page.locator('.trace li').allTextContents())
     .toEqual([expect.stringMatching(/^done approve.*approved: true/), expect.stringMatching(/^done announce/)]);

@@ -56,7 +56,9 @@ test('two people chat: typing, mentions, reactions, threads, edits, pins and del
 
 test('counts follow what is unread, a DM appears by itself, and a muted channel is quiet', async () => {
   const { one, other, channel } = await room();
-  const page = await signedIn(one, '/runs');
+  // Its clock is further off than NIP-42 allows.
+  const prepare = (context) => context.clock.setSystemTime(Date.now() + 120_000);
+  const page = await signedIn(one, '/runs', { prepare });
   const news = (name) => () => page.link(name).getAttribute('aria-description');
   await other.post(channel, 'Plain');
   await other.post(channel, `For @${one.name}`);
@@ -64,7 +66,11 @@ test('counts follow what is unread, a DM appears by itself, and a muted channel 
   await other.call('open_dm', { pubkeys: [one.pubkey], content: 'Psst' });
   await expect.poll(news(other.name)).toContain('1 unread');
   await expect.poll(news('Needs you')).toBe('2 messages for you');
+  const slip = await other.post(channel, `A slip, @${one.name}`);
   await page.link('Needs you').click();
+  await page.sees('A slip');
+  await other.call('delete_message', { event_id: slip.event_id });
+  await page.getByText('A slip').waitFor({ state: 'detached' });
   await page.getByRole('link', { name: `#${channel.name}` }).click();
   await page.locator('.marked').getByText('For').waitFor();
   await expect.poll(news(channel.name)).toBeNull();
@@ -73,6 +79,26 @@ test('counts follow what is unread, a DM appears by itself, and a muted channel 
   await other.post(channel, `Again @${one.name}`);
   await expect.poll(news(channel.name)).toBe('1 unread, 1 message for you, muted');
   expect(await news('Needs you')()).toBe('1 message for you');
+});
+
+test('a thread and its channel do not mark each other as read', async () => {
+  const { one, other, channel } = await room();
+  const root = await other.post(channel, 'Root');
+  const standing = async () =>
+    (await one.call('list_channels', { limit: 500 })).channels.find(({ id }) => id === channel.id);
+  const page = await signedIn(one, `/c/${channel.id}`, PHONE);
+  await page.row('Root').waitFor();
+  const reply = await other.post(channel, `Inside, @${one.name}`, under(root));
+  await expect.poll(standing).toMatchObject({ read_seq: reply.seq - 1, mention_count: 1 });
+  await page.getByRole('link', { name: '1 reply' }).tap();
+  await expect.poll(standing).toMatchObject({ mention_count: 0 });
+  await other.post(channel, `Outside, @${one.name}`);
+  await other.post(channel, 'Inside again', under(root));
+  await page.row('Inside again').waitFor();
+  await page.locator('.menu-button.dotted').waitFor({ state: 'attached' });
+  expect(await standing()).toMatchObject({ read_seq: reply.seq, mention_count: 1 });
+  await page.goBack();
+  await expect.poll(standing).toMatchObject({ unread_count: 0 });
 });
 
 test('Enter does not send while composing or with Shift, and a draft outlasts a reload', async () => {
@@ -125,6 +151,8 @@ test('text stays text, and an image on another site loads only when clicked', as
     `${markup} [link](javascript:alert(1)) ![cat](https://pictures.example/cat.png)\n\n\`\`\`html\n${markup}\n\`\`\``,
   );
   await other.post(channel, `${'*'.repeat(30_000)}deep${'*'.repeat(30_000)}`);
+  await other.post(channel, `${'|a'.repeat(256)}\n${'|-'.repeat(256)}\n${'x\n'.repeat(250)}`);
+  await other.post(channel, `\`\`\`rust\n${'/* '.repeat(1200)}\n\`\`\``);
   const page = await open(one);
   await Promise.all([
     page.sees(`${markup} [link]`),
@@ -132,7 +160,10 @@ test('text stays text, and an image on another site loads only when clicked', as
     page.sees('deep'),
     page.locator('.hljs-name').first().waitFor(),
   ]);
-  expect([await page.locator('article :is(img, script, i, a[href^=java])').count(), page.elsewhere]).toEqual([0, []]);
+  expect([await page.locator('article :is(img, script, i, td, a[href^=java])').count(), page.elsewhere]).toEqual([
+    0,
+    [],
+  ]);
   await page.button('Load image from pictures.example').click();
   await expect.poll(() => page.elsewhere).toEqual(['https://pictures.example/cat.png']);
   page.elsewhere.length = 0;

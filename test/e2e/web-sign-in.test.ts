@@ -62,8 +62,12 @@ test('an invite asks for a name, and serves once. The backup signs in elsewhere'
     newcomer.waitForEvent('download'),
     newcomer.button('Download a backup').click(),
   ]);
+  const otherTab = await newcomer.context().newPage();
+  await otherTab.goto(owner.url);
+  await otherTab.getByText('Bonjour').waitFor();
   await newcomer.button('Sign out').click();
   await newcomer.button('Sign out', newcomer.dialog).click();
+  await otherTab.getByLabel('Private key').waitFor();
   await newcomer.field('Private key').fill('nsec1short');
   expect(await newcomer.evaluate(() => JSON.stringify(localStorage))).not.toContain('nsec');
   await newcomer.button('Sign in').click();
@@ -73,12 +77,27 @@ test('an invite asks for a name, and serves once. The backup signs in elsewhere'
   await newcomer.row('Bonjour').waitFor();
 });
 
+test('an invite whose reply is lost still leads in', async () => {
+  const { url } = await owner.call('create_invite');
+  const page = await visit(url);
+  await page.route('**/api/invites/**', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await page.field('Your name').fill('lost');
+  await page.button('Join').click();
+  await page.sees('cannot be reached');
+  await page.goto(url);
+  await page.field('Your name').fill('lost');
+  await page.button('Join').click();
+  await page.composer().waitFor();
+});
+
 test('an extension signs in, and signs the messages', async () => {
   const person = await owner.mint({ person: true });
   const prepare = async (context) => {
     await context.exposeFunction('signWithKey', (draft) => sign(draft, person.key));
     await context.addInitScript((pubkey) => {
-      window.nostr = { getPublicKey: async () => pubkey, signEvent: (draft) => window.signWithKey(draft) };
+      const nostr = { getPublicKey: async () => pubkey, signEvent: (draft) => window.signWithKey(draft) };
+      // Some extensions arrive late.
+      addEventListener('load', () => setTimeout(() => Object.assign(window, { nostr }), 100));
     }, person.pubkey);
   };
   const page = await visit(owner.url, { prepare });

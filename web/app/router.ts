@@ -24,3 +24,5 @@ addEventListener('click', (event) => {
 
 // From a notification.
 navigator.serviceWorker?.addEventListener('message', ({ data }) => go(data.path));
+
+export const isLoopback = /^(localhost|127\.|\[::1\])/.test(location.hostname);

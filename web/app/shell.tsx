@@ -5,6 +5,7 @@ import { useEffect, useRef } from 'preact/hooks';
 import { sendPending } from '../chat/outbox.ts';
 import { myKey, remember } from '../relay/account.ts';
 import { followWorkspace, isConnected } from '../relay/live.ts';
+import { dropOthersSubscription } from '../relay/push.ts';
 import { needsYouCount, self } from '../relay/workspace.ts';
 import { isMenuOpen } from '../ui/page.tsx';
 import { address } from './router.ts';
@@ -22,7 +23,8 @@ export function Shell(): VNode {
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     const stop = new AbortController();
-    followWorkspace(stop.signal);
+    void followWorkspace(stop.signal);
+    void dropOthersSubscription();
     void sendPending();
     addEventListener('keydown', onKey, { signal: stop.signal });
     // A stored key may be the only copy, so the browser is asked not to evict it.

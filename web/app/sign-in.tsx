@@ -1,7 +1,15 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { newKeyPair, parseSecretKey } from '../../protocol/keys.ts';
-import { type Account, account, accountOf, knownAccounts, remember, restartAs } from '../relay/account.ts';
+import {
+  type Account,
+  account,
+  accountOf,
+  findExtension,
+  knownAccounts,
+  remember,
+  restartAs,
+} from '../relay/account.ts';
 import { call } from '../relay/calls.ts';
 import { Session } from '../relay/session.ts';
 import { Button } from '../ui/button.tsx';
@@ -23,8 +31,9 @@ async function enter(candidate: Account): Promise<void> {
 }
 
 async function extensionAccount(): Promise<Account> {
-  if (!window.nostr) throw new Error('No Nostr extension (NIP-07) was found in this browser.');
-  return { pubkey: await window.nostr.getPublicKey() };
+  const extension = await findExtension();
+  if (!extension) throw new Error('No Nostr extension (NIP-07) was found in this browser.');
+  return { pubkey: await extension.getPublicKey() };
 }
 
 function accountIn(text: string): Account {
@@ -68,7 +77,11 @@ export function SignIn({ problem }: { problem?: string }): VNode {
 }
 
 export function Join({ code }: { code: string }): VNode {
-  const fresh = useMemo(() => accountOf(newKeyPair()), []);
+  // An earlier try may have joined without hearing so.
+  const fresh = useMemo(
+    () => knownAccounts().find(({ invite, nsec }) => nsec && invite === code) ?? accountOf(newKeyPair()),
+    [],
+  );
   async function join({ text, given }: Entered): Promise<void> {
     const source = text('source');
     const newcomer = source === 'extension' ? await extensionAccount() : given('key') ? accountIn(text('key')) : fresh;
@@ -81,10 +94,10 @@ export function Join({ code }: { code: string }): VNode {
       ?.join('-');
     const name = given('handle') ?? handle ?? `user-${newcomer.pubkey.slice(0, 6)}`;
     // First, since the invite is spent even if the reply is lost.
-    remember(newcomer);
+    remember({ ...newcomer, name, invite: newcomer === fresh ? code : undefined });
     const joined = await call('accept_invite', { code, name }, { as });
     if (text('name').trim() !== joined.name) await call('set_profile', { display_name: text('name').trim() }, { as });
-    restartAs({ ...newcomer, name: joined.name });
+    restartAs({ ...newcomer, name: joined.name, invite: undefined });
   }
   return (
     <Door title="You are invited">

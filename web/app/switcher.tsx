@@ -36,7 +36,7 @@ function allTargets(): Target[] {
     ...listed.map((channel) =>
       target(
         `/c/${channel.id}`,
-        titleOf(channel),
+        [titleOf(channel), ...othersIn(channel).map(({ name }) => name)].join(' '),
         <>
           <ChannelIcon channel={channel} /> {titleOf(channel)}
         </>,

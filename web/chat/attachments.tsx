@@ -65,15 +65,17 @@ export const hasPreview = ({ type, size }: Attachment): boolean =>
 export function Attachments({ files }: { files: Attachment[] }): VNode {
   return (
     <div class="attachments">
-      {files.map((file) =>
-        hasPreview(file) ? (
-          <button key={file.sha256} type="button" class="preview" onClick={() => enlarge(file)}>
-            <Picture file={file} />
-          </button>
-        ) : (
-          <FileButton key={file.sha256} file={file} />
-        ),
-      )}
+      {files
+        .toSorted((one, other) => Number(hasPreview(other)) - Number(hasPreview(one)))
+        .map((file) =>
+          hasPreview(file) ? (
+            <button key={file.sha256} type="button" class="preview" onClick={() => enlarge(file)}>
+              <Picture file={file} />
+            </button>
+          ) : (
+            <FileButton key={file.sha256} file={file} />
+          ),
+        )}
     </div>
   );
 }

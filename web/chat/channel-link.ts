@@ -1,21 +1,26 @@
 import { type Signal, signal } from '@preact/signals';
 import { followChannel } from '../../client/follow-channel.ts';
-import { type NostrEvent, tagValue } from '../../protocol/event.ts';
+import { type NostrEvent, tagValue, tagValues } from '../../protocol/event.ts';
 import { isMessageKind, Kind } from '../../protocol/kinds.ts';
 import type { LinkEntry } from '../../protocol/link.ts';
+import { claimedThread } from '../../protocol/message-events.ts';
 import type { Activity } from '../../protocol/steps.ts';
+import type { MessageView } from '../../protocol/views.ts';
 import { myKey } from '../relay/account.ts';
 import { session } from '../relay/calls.ts';
 import { type LiveTurn, withActivity } from './live-turn.ts';
 
 const TYPING_MS = 6000;
 const TURNS_KEPT = 50;
+const HEARD_KEPT = 200;
 
 export interface LinkListener {
   onEntry(entry: LinkEntry): void;
   /** What was read before now may lack events up to `seq`. */
   onLive(seq: number): void;
 }
+
+export type Reply = Pick<MessageView, 'seq' | 'root_event_id' | 'pubkey'>;
 
 const actorOf = (event: NostrEvent): string => tagValue(event, 'actor') ?? event.pubkey;
 
@@ -26,6 +31,10 @@ export class ChannelLink {
   readonly typing = signal<string[]>([]);
   /** The latest event that the person may not have read. */
   readonly newsSeq = signal(0);
+  /** Others' latest messages, which lists and counts may not show yet. */
+  heard: (Reply & { isForMe: boolean })[] = [];
+  /** How far each thread has been seen, by its root. */
+  readonly threadsSeen = signal<Record<string, number>>({});
   readonly #turns = new Map<string, Signal<LiveTurn | undefined>>();
   readonly #typingEnds = new Map<string, ReturnType<typeof setTimeout>>();
 
@@ -57,6 +66,14 @@ export class ChannelLink {
 
   #take(entry: LinkEntry): void {
     const { event, seq } = entry;
+    const { parent, root = parent } = claimedThread(event);
+    if (event.pubkey !== myKey && isMessageKind(event.kind)) {
+      const isForMe = tagValues(event, 'p').includes(myKey);
+      this.heard = [
+        ...this.heard.slice(-HEARD_KEPT),
+        { seq, root_event_id: root ?? null, pubkey: actorOf(event), isForMe },
+      ];
+    }
     if (isMessageKind(event.kind)) this.#setTyping(actorOf(event), false);
     if (event.pubkey !== myKey && (isMessageKind(event.kind) || event.kind === Kind.systemLine))
       this.newsSeq.value = seq;

@@ -6,8 +6,9 @@ import { muteTopic } from '../../protocol/notifications.ts';
 import type { ChannelView } from '../../protocol/views.ts';
 import { lastChannel, NextStep } from '../app/home.tsx';
 import { address, go, queryOf } from '../app/router.ts';
+import { myKey } from '../relay/account.ts';
 import { change, refresh, useRead } from '../relay/queries.ts';
-import { agentOf, channelOf, channels, muted, othersIn, titleOf } from '../relay/workspace.ts';
+import { agentOf, channelOf, channels, mayAsk, muted, nameOf, othersIn, titleOf } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
 import { Body, Header, Page, Tabs } from '../ui/page.tsx';
 import { Failed } from '../ui/states.tsx';
@@ -42,7 +43,7 @@ function Beginning({ channel }: { channel: ChannelView }): VNode {
       <strong>{isDm ? titleOf(channel) : `This is the start of #${channel.name}`}</strong>
       <p>
         {agent
-          ? `${agent.description ?? 'An agent'} · It answers whatever you write here.`
+          ? `${agent.description ?? 'An agent'} · ${mayAsk(myKey, agent) ? 'It answers whatever you write here.' : `It answers you once ${nameOf(agent.owner, agent.owner_name)} has let you ask it.`}`
           : channel.description || usual}
       </p>
     </div>
@@ -104,7 +105,7 @@ function OpenChannel({ id, part, thread, channel }: Props & { channel: ChannelVi
   const actions = (
     <>
       {channel?.role === null && !isArchived && (
-        <Button onClick={() => change('join_channel', { channel_id: id })}>Join</Button>
+        <Button onClick={() => change('join_channel', { channel_id: id })}>Join the channel</Button>
       )}
       <MuteButton channelId={id} />
     </>

@@ -4,6 +4,7 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import { uploadFile } from '../../client/files.ts';
 import { checkContent } from '../../operations/posting.ts';
+import { mentionedHandles } from '../../protocol/identity.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { attempt, orThrow, Refused, session } from '../relay/calls.ts';
 import { channelOf, nameOf } from '../relay/workspace.ts';
@@ -20,6 +21,8 @@ interface Props {
   link: ChannelLink;
   threadId?: string;
   placeholder: string;
+  /** The agent that is asked, unless the text mentions someone or the person says otherwise. */
+  partner?: string;
   onSent?(): void;
   /** For the up arrow in an empty box. */
   onEditLast?(): void;
@@ -31,13 +34,15 @@ function Typing({ link }: { link: ChannelLink }): VNode {
   return <small class="typing">{who && `${who} ${names.length > 1 ? 'are' : 'is'} typing…`}</small>;
 }
 
-export function Composer({ link, threadId, placeholder, onSent, onEditLast }: Props): VNode {
+export function Composer({ link, threadId, placeholder, partner, onSent, onEditLast }: Props): VNode {
   const { channelId } = link;
   const place = threadId ?? channelId;
   const draft = useSignal(loadDraft(place));
   const uploading = useSignal<File[]>([]);
   const problem = useSignal('');
   const isBroadcast = useSignal(false);
+  const wantsPartner = useSignal(true);
+  const offered = mentionedHandles(draft.value.text).length === 0 ? partner : undefined;
   /** Enter was pressed while files were on their way. */
   const isDue = useRef(false);
   const typedAt = useRef(0);
@@ -54,7 +59,7 @@ export function Composer({ link, threadId, placeholder, onSent, onEditLast }: Pr
 
   function onText(text: string): void {
     change({ text });
-    problem.value = '';
+    [problem.value, isDue.current] = ['', false];
     if (!text || Date.now() - typedAt.current < TYPING_EVERY_MS) return;
     typedAt.current = Date.now();
     void attempt('send_typing', { channel_id: channelId }, { patienceMs: 0 });
@@ -69,7 +74,14 @@ export function Composer({ link, threadId, placeholder, onSent, onEditLast }: Pr
     if (refusal) return;
     // Writing in a channel joins it, so that it counts what is unread.
     if (channelOf(channelId)?.role === null) void attempt('join_channel', { channel_id: channelId });
-    send({ channelId, threadId, text: text.trimEnd(), files, isBroadcast: isBroadcast.value });
+    send({
+      channelId,
+      threadId,
+      text: text.trimEnd(),
+      files,
+      mentions: offered && wantsPartner.value ? [offered] : [],
+      isBroadcast: isBroadcast.value,
+    });
     change({ text: '', files: [] });
     [typedAt.current, isBroadcast.value] = [0, false];
     onSent?.();
@@ -181,6 +193,16 @@ export function Composer({ link, threadId, placeholder, onSent, onEditLast }: Pr
         </div>
       </div>
       <div class="composer-foot">
+        {offered && (
+          <label class="check">
+            <input
+              type="checkbox"
+              checked={wantsPartner.value}
+              onChange={({ currentTarget }) => (wantsPartner.value = currentTarget.checked)}
+            />
+            <small class="clipped">Ask {nameOf(offered)}</small>
+          </label>
+        )}
         {threadId ? (
           <label class="check">
             <input
@@ -188,7 +210,7 @@ export function Composer({ link, threadId, placeholder, onSent, onEditLast }: Pr
               checked={isBroadcast.value}
               onChange={({ currentTarget }) => (isBroadcast.value = currentTarget.checked)}
             />
-            <small>Also send to the channel</small>
+            <small>Also in the channel</small>
           </label>
         ) : (
           <Typing link={link} />

@@ -5,6 +5,7 @@ import { nowSeconds } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import type { MessageView } from '../../protocol/views.ts';
 import { myKey } from '../relay/account.ts';
+import { agentOf } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
 import { Failed, Waiting } from '../ui/states.tsx';
 import { dayOf } from '../ui/time.tsx';
@@ -26,11 +27,18 @@ const isPlain = ({ kind, pinned, mail, asks, thread_summary }: MessageView): boo
 const leadsTo = (above: MessageView | undefined, pubkey: string, at: number): boolean =>
   above !== undefined && isPlain(above) && above.pubkey === pubkey && at - above.created_at < CLOSE_SECONDS;
 
+/** The agent that the person is talking with, if the last word is between the two. */
+function partnerIn(messages: MessageView[]): string | undefined {
+  const { pubkey = '', mentions = [], asks } = messages.findLast(({ kind }) => kind !== Kind.systemLine) ?? {};
+  return pubkey === myKey ? asks?.[0]?.agent : agentOf(pubkey) && mentions.includes(myKey) ? pubkey : undefined;
+}
+
 /** The arrow keys go from message to message, whose buttons Tab then reaches. */
 function stepThrough(event: TargetedKeyboardEvent<HTMLElement>): void {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   const rows = [...event.currentTarget.querySelectorAll<HTMLElement>('[data-seq]')];
-  const at = rows.indexOf(event.target as HTMLElement);
+  const target = event.target as HTMLElement;
+  const at = target.matches('textarea, pre') ? -1 : rows.findIndex((row) => row.contains(target));
   if (!step || (at < 0 && event.target !== event.currentTarget)) return;
   event.preventDefault();
   (at < 0 ? rows.at(-1) : rows[at + step])?.focus();
@@ -71,9 +79,18 @@ export function Conversation({ link, threadId, openThread, marked, beginning, pl
     timeline.isFollowing.value,
     threadId !== undefined,
   ];
-  const readBefore = useMarkingRead(link, held !== undefined && isFollowing);
+  const readBefore = useMarkingRead(link, {
+    threadId,
+    isAtEnd: held !== undefined && !held.hasNewer && isFollowing,
+    shown: held?.messages ?? [],
+  });
   const { root, hasOlder, hasNewer } = held ?? {};
-  const messages = [...(root && !hasOlder ? [root] : []), ...(held?.messages ?? [])];
+  const all = [...(root && !hasOlder ? [root] : []), ...(held?.messages ?? [])];
+  // The relay's line about an ask says what is shown under the ask already.
+  const standings = new Set(all.flatMap(({ event_id, asks = [] }) => asks.map(({ text }) => event_id + text)));
+  const messages = all.filter(
+    ({ kind, parent_event_id, content }) => kind !== Kind.systemLine || !standings.has(parent_event_id + content),
+  );
   const firstNew = isInThread
     ? undefined
     : messages.find(({ seq, pubkey }) => seq > readBefore.seq && seq <= readBefore.head && pubkey !== myKey);
@@ -82,8 +99,8 @@ export function Conversation({ link, threadId, openThread, marked, beginning, pl
   );
 
   function toEnd(): void {
+    timeline.isFollowing.value = true;
     if (hasNewer) void timeline.open();
-    else timeline.isFollowing.value = true;
   }
 
   function editLast(): void {
@@ -96,7 +113,15 @@ export function Conversation({ link, threadId, openThread, marked, beginning, pl
     const above = messages[place - 1];
     const day = !isInThread && (above ? dayOf(above.created_at) !== dayOf(created_at) : !hasOlder) && dayOf(created_at);
     const isApart =
-      day || message === firstNew || message.pinned || message.mail || above === root || (root_event_id && !isInThread);
+      day ||
+      message.edited_at ||
+      message.automated ||
+      above?.automated ||
+      message === firstNew ||
+      message.pinned ||
+      message.mail ||
+      above === root ||
+      (root_event_id && !isInThread);
     return (
       <Fragment key={event_id}>
         {day && <p class="divider">{day}</p>}
@@ -131,14 +156,12 @@ export function Conversation({ link, threadId, openThread, marked, beginning, pl
           {!held && (error ? <Failed error={error} retry={() => timeline.open(marked.seq)} /> : <Waiting />)}
           {held && (hasOlder ? <p class="divider">Loading earlier messages…</p> : beginning)}
           {messages.map(rowOf)}
-          {!hasNewer && (
-            <PendingMessages
-              channelId={link.channelId}
-              threadId={threadId}
-              isShown={(id) => timeline.has(id)}
-              continues={messages.at(-1) !== root && leadsTo(messages.at(-1), myKey, nowSeconds())}
-            />
-          )}
+          <PendingMessages
+            channelId={link.channelId}
+            threadId={threadId}
+            isShown={(id) => timeline.has(id)}
+            continues={messages.at(-1) !== root && leadsTo(messages.at(-1), myKey, nowSeconds())}
+          />
         </div>
       </div>
       <div class="to-end">
@@ -149,7 +172,14 @@ export function Conversation({ link, threadId, openThread, marked, beginning, pl
         )}
       </div>
       {placeholder && (
-        <Composer link={link} threadId={threadId} placeholder={placeholder} onSent={toEnd} onEditLast={editLast} />
+        <Composer
+          link={link}
+          threadId={threadId}
+          placeholder={placeholder}
+          partner={isInThread ? partnerIn(messages) : undefined}
+          onSent={toEnd}
+          onEditLast={editLast}
+        />
       )}
     </>
   );

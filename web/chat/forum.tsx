@@ -67,7 +67,7 @@ export function Forum({ link, isOpen }: { link: ChannelLink; isOpen: boolean }):
     { channel_id: channelId, top_level: true, with_threads: true, limit: 30 },
     ({ messages }) => messages.filter(({ kind, depth }) => kind !== Kind.systemLine && depth === 0),
   );
-  useMarkingRead(link, posts.data !== undefined);
+  useMarkingRead(link, { isAtEnd: posts.data !== undefined, shown: [] });
   const empty = (
     <Empty icon={MessagesSquare} title="No posts yet">
       <p>Write the first one below. Its first line is its title.</p>

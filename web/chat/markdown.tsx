@@ -84,20 +84,29 @@ function treeOf(tokens: Token[]): ComponentChild[] {
 }
 
 const DEEPEST = 24;
+const MOST_TOKENS = 20_000;
 
-function nestsTooDeep(tokens: Token[]): boolean {
+const countOf = (text: string, pattern: RegExp): number => text.match(pattern)?.length ?? 0;
+
+/** A few bytes can ask for thousands of elements, or nest them until the stack overflows, for all who open the channel. */
+function tameTokensOf(text: string): Token[] | undefined {
+  // Short rows are padded to the width of their table.
+  const widest = Math.max(0, ...(text.match(/^[ \t>|:-]{3,}$/gm) ?? []).map((rule) => countOf(rule, /-+/g)));
+  if (widest * countOf(text, /\n/g) > MOST_TOKENS) return undefined;
+  const tokens = parser.parse(text, {});
+  const all = tokens.flatMap((token) => token.children ?? token);
   let depth = 0;
-  return tokens.some(({ nesting, children }) => {
+  const isTooDeep = all.some(({ nesting }) => {
     depth += nesting;
-    return depth > DEEPEST || nestsTooDeep(children ?? []);
+    return depth > DEEPEST;
   });
+  return isTooDeep || all.length > MOST_TOKENS ? undefined : tokens;
 }
 
 export function Markdown({ text }: { text: string }): VNode {
   const tree = useMemo(() => {
-    const tokens = parser.parse(text, {});
-    // Thousands of elements inside each other would overflow the stack, for everyone who opens the channel.
-    return nestsTooDeep(tokens) ? <p>{text}</p> : treeOf(tokens);
+    const tokens = tameTokensOf(text);
+    return tokens ? treeOf(tokens) : <p class="verbatim">{text}</p>;
   }, [text]);
   return (
     <div class="markdown" dir="auto">

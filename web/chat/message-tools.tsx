@@ -54,7 +54,10 @@ export function MessageTools({ message, isInThread }: { message: MessageView; is
 export function Editor({ message: { event_id, content } }: { message: MessageView }): VNode {
   const [text, setText] = useState(content);
   const box = useRef<HTMLTextAreaElement>(null);
-  useLayoutEffect(() => box.current?.focus(), []);
+  useLayoutEffect(() => {
+    box.current?.focus();
+    box.current?.setSelectionRange(content.length, content.length);
+  }, []);
   function close(): void {
     box.current?.closest('.pane')?.querySelector<HTMLElement>('.composer textarea')?.focus();
     editing.value = undefined;

@@ -5,7 +5,7 @@ import { Kind } from '../../protocol/kinds.ts';
 import { messagePath } from '../../protocol/notifications.ts';
 import type { MessageView } from '../../protocol/views.ts';
 import { myKey } from '../relay/account.ts';
-import { actions, awaitsDecision, memberOf, nameOf } from '../relay/workspace.ts';
+import { actions, awaitsDecision, channelOf, memberOf, nameOf } from '../relay/workspace.ts';
 import { AgentTag, Avatar } from '../ui/avatar.tsx';
 import { counted } from '../ui/numbers.ts';
 import { Time } from '../ui/time.tsx';
@@ -18,24 +18,40 @@ import { Markdown } from './markdown.tsx';
 import { Editor, editing, MessageTools, threadPath } from './message-tools.tsx';
 import { Reactions } from './reactions.tsx';
 
+const LONG_TEXT = 4000;
+
+function Folded({ text }: { text: string }): VNode {
+  const [isWhole, setWhole] = useState(false);
+  if (isWhole || text.length <= LONG_TEXT) return <Markdown text={text} />;
+  return (
+    <div class="folded">
+      <Markdown text={text} />
+      <button type="button" class="button" onClick={() => setWhole(true)}>
+        Show all
+      </button>
+    </div>
+  );
+}
+
 export function Content({ message }: { message: MessageView }): VNode {
   const { kind, content, attachments, deleted, approval_token, stopped_root } = message;
   if (deleted) return <p class="faint">This message was deleted.</p>;
   if (approval_token || stopped_root) return <Decision request={message} />;
   return (
     <>
-      {kind === Kind.diff ? <Code text={content} language="diff" /> : <Markdown text={content} />}
+      {kind === Kind.diff ? <Code text={content} language="diff" /> : <Folded text={content} />}
       {attachments && <Attachments files={attachments} />}
     </>
   );
 }
 
-export function Author({ message: { pubkey, name, mail, kind } }: { message: MessageView }): VNode {
+export function Author({ message: { pubkey, name, mail, kind, automated } }: { message: MessageView }): VNode {
   if (kind === Kind.systemLine) return <strong>Sprout</strong>;
   const handle = memberOf(pubkey)?.name;
   return (
     <>
       <strong title={handle && `@${handle}`}>{nameOf(pubkey, name)}</strong> <AgentTag pubkey={pubkey} />
+      {automated && <span class="tag">automated</span>}
       {mail && (
         <small>
           {mail.kind.replace('_', ' ')} for {nameOf(mail.to)}
@@ -56,7 +72,7 @@ export const Face = ({ message: { kind, pubkey, name } }: { message: MessageView
   );
 
 function Replies({ message, showsLatest }: { message: MessageView; showsLatest: boolean }): VNode | undefined {
-  const { descendant_count, participants = [], last_reply_at, last_reply } = message.thread_summary ?? {};
+  const { descendant_count, participants = [], last_reply_at, last_answer } = message.thread_summary ?? {};
   const requests = showsLatest
     ? (actions.value.data ?? []).filter((item) => item.root_event_id === message.event_id && awaitsDecision(item))
     : [];
@@ -67,11 +83,14 @@ function Replies({ message, showsLatest }: { message: MessageView; showsLatest: 
   )
     return undefined;
   // An answer that was streamed here should not vanish into the thread.
-  const answer = showsLatest && last_reply && memberOf(last_reply.pubkey)?.type === 'agent' ? last_reply : undefined;
+  const answer = showsLatest && last_answer && memberOf(last_answer.pubkey)?.type === 'agent' ? last_answer : undefined;
   return (
     <div class="replies">
       {answer && (
         <div class="latest-reply">
+          <div class="byline">
+            <strong>{nameOf(answer.pubkey)}</strong> <AgentTag pubkey={answer.pubkey} />
+          </div>
           <Markdown text={answer.content} />
         </div>
       )}
@@ -116,6 +135,9 @@ export function Message({
   const { event_id, seq, kind, created_at, edited_at, pinned, root_event_id, asks = [] } = message;
   const isEdited = editing.value?.eventId === event_id && editing.value.isInThread === isInThread;
   const isLine = kind === Kind.systemLine;
+  // There an agent's answer is a reply that is listed at the top level too.
+  const isInDm = channelOf(message.channel_id)?.channel_type === 'dm';
+  const hasThread = !isInThread && (!isInDm || (message.thread_summary?.descendant_count ?? 0) > asks.length);
   const classes = [
     'message',
     continues && 'continues',
@@ -141,19 +163,19 @@ export function Message({
           <a href={messagePath(message)} tabIndex={-1}>
             <Time at={created_at} isDayKnown={!isInThread || undefined} />
           </a>
+          {edited_at && <small>(edited)</small>}
           {pinned && (
             <small>
               <Pin aria-hidden="true" /> Pinned
             </small>
           )}
-          {root_event_id && !isInThread && (
+          {root_event_id && !isInThread && !(isInDm && memberOf(message.pubkey)?.type !== 'person') && (
             <a href={threadPath(message)}>
               <CornerDownRight aria-hidden="true" /> in a thread
             </a>
           )}
         </div>
         {isEdited ? <Editor message={message} /> : <Content message={message} />}
-        {edited_at && !isEdited && <small>(edited)</small>}
         {message.reactions && <Reactions message={message} />}
         {asks.map((ask) => (
           <Ask
@@ -164,7 +186,7 @@ export function Message({
             showsWork={!isOpenBeside && !runsBelow.includes(ask.run_id ?? '-')}
           />
         ))}
-        {!isInThread && <Replies message={message} showsLatest={!isOpenBeside} />}
+        {hasThread && <Replies message={message} showsLatest={!isOpenBeside && !isInDm} />}
       </div>
       {(isHovered || isFocused) && !isEdited && <MessageTools message={message} isInThread={isInThread} />}
     </article>

@@ -18,6 +18,9 @@ export interface Pending extends Draft {
   channelId: string;
   threadId?: string;
   isBroadcast?: boolean;
+  /** Besides those in its text. */
+  mentions: string[];
+  kind?: typeof Kind.forumPost | typeof Kind.forumComment;
   /** Of each event that it has been signed as. Any of them may be the one that is stored. */
   eventIds: string[];
   /** Why it was refused. */
@@ -35,10 +38,9 @@ const loadAll = (): Pending[] =>
 export const pending = signal(loadAll());
 export const openTimelines = new Set<Timeline>();
 
-let isSending = false;
-
 addEventListener('storage', ({ key }) => {
-  if (key?.startsWith(PREFIX)) pending.value = loadAll();
+  // The tab that wrote it may close before it is sent.
+  if (key?.startsWith(PREFIX)) void sendPending();
 });
 
 function store(key: string, message: Pending | undefined): void {
@@ -54,7 +56,7 @@ function update(key: string, change: (message: Pending) => Partial<Pending>): vo
 export const discard = ({ key }: Pending): void => store(key, undefined);
 
 async function deliver(message: Pending): Promise<void> {
-  const { key, channelId, threadId, isBroadcast, text, files } = message;
+  const { key, channelId, threadId, isBroadcast, text, files, kind, mentions } = message;
   const signer: Signer = {
     pubkey: session.signer.pubkey,
     async sign(draft) {
@@ -63,18 +65,19 @@ async function deliver(message: Pending): Promise<void> {
       return event;
     },
   };
-  const channel = channelOf(channelId);
-  const forumKind = threadId ? Kind.forumComment : Kind.forumPost;
   const input = {
     channel_id: channelId,
     content: text,
-    kind: channel?.channel_type === 'forum' ? forumKind : undefined,
+    mentions,
+    kind,
     parent_event_id: threadId,
     broadcast_to_channel: isBroadcast,
     attachments: files.map(({ sha256 }) => sha256),
     idempotency_key: key,
   };
   const receipt = await untilDecided(() => attempt('send_message', input, { signer }), NEVER);
+  // Its key is taken: an earlier try was stored, before a handle in it came to name someone.
+  if (isRefusal(receipt) && receipt.refused === 'conflict') return discard(message);
   if (isRefusal(receipt)) return update(key, () => ({ problem: new Refused(receipt).message }));
   // So that it does not vanish for a moment, if the receipt has overtaken the link.
   const lacking = [...openTimelines].filter(
@@ -84,21 +87,20 @@ async function deliver(message: Pending): Promise<void> {
   discard(message);
 }
 
-/** One at a time, to keep their order. */
+/** One at a time across all tabs, to keep their order. */
 export async function sendPending(): Promise<void> {
-  if (isSending) return;
-  isSending = true;
-  const next = (): Pending | undefined => pending.value.find(({ problem }) => !problem);
-  try {
+  pending.value = loadAll();
+  const next = (): Pending | undefined => loadAll().find(({ problem }) => !problem);
+  await navigator.locks.request(PREFIX, async () => {
     for (let message = next(); message; message = next()) await deliver(message);
-  } finally {
-    isSending = false;
-  }
+  });
 }
 
 export function send(message: Omit<Pending, 'key' | 'at' | 'eventIds'>): void {
   const [key, at] = [crypto.randomUUID(), Math.max(Date.now(), (pending.value.at(-1)?.at ?? 0) + 1)];
-  store(key, { ...message, key, at, eventIds: [] });
+  const forumKind = message.threadId ? Kind.forumComment : Kind.forumPost;
+  const kind = channelOf(message.channelId)?.channel_type === 'forum' ? forumKind : undefined;
+  store(key, { ...message, kind, key, at, eventIds: [] });
   void sendPending();
 }
 

@@ -157,6 +157,12 @@ function Overview({ agent }: Props): VNode {
           Answers: GATES[respond_to],
         }}
       />
+      {owner === myKey && !hosted && !agent.online && (
+        <p class="faint">
+          Asks wait until you run its <code>sprout-acp</code> command again. Its key is in that command alone: if it is
+          lost, add an agent under a new name.
+        </p>
+      )}
       {owner === myKey ? (
         <>
           <Section title="Persona">

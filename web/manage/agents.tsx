@@ -3,7 +3,7 @@ import type { VNode } from 'preact';
 import type { AgentView } from '../../protocol/views.ts';
 import { goToDm } from '../chat/new-channel.tsx';
 import { myKey } from '../relay/account.ts';
-import { agents, nameOf } from '../relay/workspace.ts';
+import { agents, mayAsk, nameOf } from '../relay/workspace.ts';
 import { Avatar } from '../ui/avatar.tsx';
 import { Button } from '../ui/button.tsx';
 import { Page } from '../ui/page.tsx';
@@ -33,7 +33,8 @@ export function Agents(): VNode {
           const { pubkey, name, description, hosted, owner, owner_name } = agent;
           const detail = [
             description,
-            hosted ? 'hosted' : 'attached',
+            hosted ? 'hosted' : 'on a machine',
+            !mayAsk(myKey, agent) && 'not open to you',
             owner === myKey ? 'yours' : `${nameOf(owner, owner_name)}’s`,
           ]
             .filter(Boolean)

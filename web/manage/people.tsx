@@ -1,6 +1,7 @@
 import { KeyRound, Mail, MessageSquare, Plus, X } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { DEFAULT_SCOPES, type Scope } from '../../protocol/identity.ts';
+import { isLoopback } from '../app/router.ts';
 import { goToDm } from '../chat/new-channel.tsx';
 import { myKey } from '../relay/account.ts';
 import { change, usePages } from '../relay/queries.ts';
@@ -33,7 +34,12 @@ function openInvite(): void {
       expires_in_hours: Number(text('days')) * 24,
       role: given('admin') ? 'admin' : 'member',
     });
-    showOnce('Invite link', 'Whoever opens this link can join.', 'the link', url);
+    showOnce(
+      'Invite link',
+      `Whoever opens this link can join${isLoopback ? `, but ${location.host} can be reached only from this machine` : ''}.`,
+      'the link',
+      url,
+    );
   }
   openDialog(
     'Invite people',
@@ -133,7 +139,7 @@ function Tokens(): VNode {
   const revoke = (token_id: string, name: string): void =>
     confirmFirst(
       `Revoke this token of @${name}?`,
-      'If it is the last one of an identity that was made with it, that identity stops working too.',
+      `Programs that use it stop working. If it is the last token of a minted person or agent, its key stops working too. The workspace's owner always keeps theirs.`,
       'Revoke',
       () => change('revoke_token', { token_id }),
     );

@@ -2,6 +2,7 @@ import { useQuery } from '@tanstack/preact-query';
 import { Download, QrCode } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { encode } from 'uqr';
+import { isLoopback } from '../app/router.ts';
 import { type Theme, theme } from '../app/theme.ts';
 import { saveAs } from '../chat/attachments.tsx';
 import { type Account, account, forget, knownAccounts, myKey, restartAs } from '../relay/account.ts';
@@ -22,7 +23,6 @@ const linkFor = (nsec: string): string => `${location.origin}/#key=${nsec}`;
 function showQrCode(nsec: string): void {
   const { data, size } = encode(linkFor(nsec), { border: 3 });
   const squares = data.flatMap((row, y) => row.flatMap((isDark, x) => (isDark ? `M${x} ${y}h1v1h-1z` : [])));
-  const isLocal = /^(localhost|127\.|\[::1\])/.test(location.hostname);
   openDialog(
     'Add a phone',
     <div class="form">
@@ -30,7 +30,7 @@ function showQrCode(nsec: string): void {
         <path d={squares.join('')} />
       </svg>
       <p>Scan this with your phone’s camera. Whoever sees it can act as you.</p>
-      {isLocal && (
+      {isLoopback && (
         <p class="problem">
           A phone cannot reach {location.host}. Open the workspace at its public https address first.
         </p>
@@ -105,7 +105,6 @@ function Notifications(): VNode {
   );
 }
 
-/** A browser has one subscription, which must not go on showing this account's messages. */
 async function leaveFor(next: Account | undefined): Promise<void> {
   await stopPush().catch(() => {});
   if (!next) forget(account as Account);

@@ -2,6 +2,7 @@ import { nsecEncode } from 'nostr-tools/nip19';
 import { type Signer, signerOf } from '../../client/relay.ts';
 import { type Draft, type NostrEvent, nowSeconds } from '../../protocol/event.ts';
 import { type KeyPair, parseSecretKey } from '../../protocol/keys.ts';
+import { pause } from '../../protocol/patience.ts';
 import { refuse } from '../../protocol/refusal.ts';
 import { load, namesUnder, save } from './stored.ts';
 
@@ -10,6 +11,8 @@ export interface Account {
   /** Without it, an extension holds the key. */
   nsec?: string;
   name?: string;
+  /** The invite that it was made for, until it is known to have joined. */
+  invite?: string;
 }
 
 declare global {
@@ -20,6 +23,7 @@ declare global {
 }
 
 const ACCOUNTS = 'account:';
+const EXTENSION_MS = 3000;
 const CURRENT = 'current';
 const NOT_SIGNED = refuse('forbidden', 'your extension did not sign', 'Unlock it, and allow this site');
 
@@ -66,15 +70,26 @@ export const account = load<Account>(ACCOUNTS + load(CURRENT));
 
 export const myKey = account?.pubkey ?? '';
 
+// Another tab has signed out.
+addEventListener('storage', () => account && !load(ACCOUNTS + myKey) && location.replace('/'));
+
 /** The name under which something is stored for this account alone. */
 export const mine = (name: string): string => `${myKey}:${name}`;
+
+/** One can arrive after the page has loaded. */
+export async function findExtension(): Promise<Window['nostr']> {
+  while (!window.nostr && performance.now() < EXTENSION_MS) await pause(50);
+  return window.nostr;
+}
 
 export function signerFor({ pubkey, nsec }: Account): Signer {
   if (nsec) return signerOf(parseSecretKey(nsec) as KeyPair);
   return {
     pubkey,
     async sign(draft) {
-      const event = await window.nostr?.signEvent({ created_at: nowSeconds(), ...draft }).catch(() => undefined);
+      const event = await (await findExtension())
+        ?.signEvent({ created_at: nowSeconds(), ...draft })
+        .catch(() => undefined);
       return event?.pubkey === pubkey ? event : NOT_SIGNED;
     },
   };

@@ -4,7 +4,7 @@ import type { OperationName } from '../../operations/catalogue.ts';
 import { type NostrEvent, tagValues } from '../../protocol/event.ts';
 import { isMessageKind, Kind, MESSAGE_KINDS } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
-import { isRefusal } from '../../protocol/refusal.ts';
+import { pause } from '../../protocol/patience.ts';
 import { myKey } from './account.ts';
 import { attempt, session } from './calls.ts';
 import { refresh } from './queries.ts';
@@ -12,7 +12,12 @@ import { channelOf, memberOf, presenceOf } from './workspace.ts';
 
 const GATHER_MS = 400;
 const FEEDS: OperationName[] = ['get_feed_mentions', 'get_feed_actions'];
-const CHANNEL_KINDS = [Kind.groupMetadata, Kind.addedNotice, Kind.removedNotice, Kind.readMarker];
+const RESUBSCRIBE_MS = 5000;
+const FOLLOWED_KINDS = [
+  ...[...MESSAGE_KINDS, Kind.edit, Kind.deletion, Kind.moderatorDeletion, Kind.systemLine],
+  ...[Kind.groupMetadata, Kind.addedNotice, Kind.removedNotice],
+  ...[Kind.profile, Kind.presence, Kind.readMarker, Kind.mute],
+];
 
 export const isConnected = signal(true);
 
@@ -59,42 +64,43 @@ function showPresence(): void {
   void attempt('set_presence', { status: document.hidden ? 'away' : 'online' }, { patienceMs: 0 });
 }
 
-/** Follows the whole workspace over the Nostr socket, for counts and lists. The open channel has a link of its own. */
-export function followWorkspace(stop: AbortSignal): void {
-  let send: (frame: object) => void;
-  async function authenticate(challenge: string): Promise<void> {
-    const tags = [
-      ['relay', location.origin],
-      ['challenge', challenge],
-    ];
-    const event = await session.signer.sign({ kind: Kind.socketAuth, tags, content: '' });
-    if (isRefusal(event)) return;
-    const kinds = [...MESSAGE_KINDS, ...CHANNEL_KINDS, Kind.systemLine, Kind.profile, Kind.presence, Kind.mute];
-    send(['AUTH', event]);
-    send(['REQ', 'workspace', { kinds, limit: 0 }]);
+/** Until the relay closes the subscription. It reconnects by itself. */
+async function subscribe(stop: AbortSignal): Promise<void> {
+  const closed = new AbortController();
+  async function onOpen(send: (frame: object) => void): Promise<void> {
+    await session.ready();
+    send(['AUTH', session.event]);
+    send(['REQ', 'workspace', { kinds: FOLLOWED_KINDS, limit: 0 }]);
   }
-  function onFrame([type, first, second]: [string, string, NostrEvent]): void {
-    if (type === 'AUTH') void authenticate(first);
-    if (type === 'EVENT') outdate(outdatedBy(second));
-    if (type === 'CLOSED') void refresh('whoami');
+  function onFrame([type, , event]: [string, string, NostrEvent]): void {
+    if (type === 'EVENT') outdate(outdatedBy(event));
+    if (type === 'CLOSED') closed.abort();
     if (type !== 'EOSE') return;
     isConnected.value = true;
     showPresence();
     // Anything may have changed before the subscription began.
     void refresh();
   }
-  const user = {
-    path: () => '/',
-    onFrame,
-    onOpen(sendFrame: typeof send) {
-      send = sendFrame;
-    },
-    onLost() {
-      isConnected.value = false;
-    },
+  const onLost = (): void => {
+    isConnected.value = false;
   };
-  void stayConnected(session.relay, user, stop);
+  await stayConnected(
+    session.relay,
+    { path: () => '/', onOpen, onFrame, onLost },
+    AbortSignal.any([stop, closed.signal]),
+  );
+  onLost();
+}
+
+/** Follows the whole workspace over the Nostr socket, for counts and lists. The open channel has a link of its own. */
+export async function followWorkspace(stop: AbortSignal): Promise<void> {
   const heartbeat = setInterval(showPresence, (LIMITS.presenceSeconds * 1000 * 2) / 3);
   document.addEventListener('visibilitychange', showPresence, { signal: stop });
-  stop.addEventListener('abort', () => clearInterval(heartbeat));
+  while (!stop.aborted) {
+    await subscribe(stop);
+    // It says so if the key is no longer welcome.
+    await refresh('whoami');
+    await pause(RESUBSCRIBE_MS, stop);
+  }
+  clearInterval(heartbeat);
 }

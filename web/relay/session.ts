@@ -1,7 +1,7 @@
 import { base64urlnopad } from '@scure/base';
 import type { Relay, Signer } from '../../client/relay.ts';
 import { draftSession, SESSION_SECONDS } from '../../protocol/auth-events.ts';
-import { nowSeconds } from '../../protocol/event.ts';
+import { type NostrEvent, nowSeconds } from '../../protocol/event.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import { type Account, signerFor } from './account.ts';
 
@@ -12,6 +12,7 @@ const BACKDATED_SECONDS = 600;
 export class Session {
   readonly signer: Signer;
   readonly relay = { url: location.origin, credential: { session: '' } } satisfies Relay;
+  event: NostrEvent | undefined;
   #renewAt = 0;
   #signing: Promise<Outcome<Relay>> | undefined;
 
@@ -34,6 +35,7 @@ export class Session {
     });
     if (isRefusal(event)) return event;
     this.relay.credential.session = base64urlnopad.encode(new TextEncoder().encode(JSON.stringify(event)));
+    this.event = event;
     this.#renewAt = event.created_at + SESSION_SECONDS / 2;
     return this.relay;
   }

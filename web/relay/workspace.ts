@@ -98,6 +98,9 @@ export function presenceOf(pubkey: string): 'online' | 'away' | 'offline' {
   return agentOf(pubkey)?.online || pubkey === myKey ? 'online' : (presence.value.data?.[pubkey] ?? 'offline');
 }
 
+export const mayAsk = (person: string, { owner, respond_to, allowlist }: AgentView): boolean =>
+  person === owner || respond_to === 'members' || allowlist.some(({ pubkey }) => pubkey === person);
+
 export const othersIn = ({ participants }: ChannelView) => participants.filter(({ pubkey }) => pubkey !== myKey);
 
 export function titleOf(channel: ChannelView): string {

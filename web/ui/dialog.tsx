@@ -37,7 +37,10 @@ export function confirmFirst(title: string, text: string, submit: string, act: (
 
 function Dialog({ dialog: { key, title, content } }: { dialog: Shown }): VNode {
   const element = useRef<HTMLDialogElement>(null);
-  useLayoutEffect(() => element.current?.showModal(), []);
+  useLayoutEffect(() => {
+    element.current?.showModal();
+    element.current?.querySelector<HTMLInputElement>('input:focus')?.select();
+  }, []);
   function onClose(): void {
     if (shown.value?.key === key) shown.value = undefined;
   }

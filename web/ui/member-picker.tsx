@@ -1,4 +1,4 @@
-import type { VNode } from 'preact';
+import type { TargetedKeyboardEvent, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Member, members, nameOf } from '../relay/workspace.ts';
 import { AgentTag, Avatar } from './avatar.tsx';
@@ -7,13 +7,20 @@ import { Check, Field } from './form.tsx';
 export const matches = ({ name, display_name }: Member, typed: string): boolean =>
   `${name} ${display_name ?? ''}`.toLowerCase().includes(typed.trim().toLowerCase());
 
+/** Before Enter submits the form. */
+function takeOnlyMatch({ key, currentTarget }: TargetedKeyboardEvent<HTMLInputElement>): void {
+  const [only, ...more] =
+    currentTarget.form?.querySelectorAll<HTMLInputElement>('.picker > :not([hidden]) input') ?? [];
+  if (key === 'Enter' && currentTarget.value && only && more.length === 0) only.checked = true;
+}
+
 /** In a form, it gives the chosen keys as `pubkeys`. */
 export function MemberPicker({ except, chosen = [] }: { except: string[]; chosen?: string[] }): VNode {
   const [typed, setTyped] = useState('');
   const offered = (members.value.data ?? []).filter(({ pubkey }) => !except.includes(pubkey));
   return (
     <>
-      <Field label="Find a person or an agent" type="search" onValue={setTyped} />
+      <Field label="Find a person or an agent" type="search" onValue={setTyped} onKeyDown={takeOnlyMatch} />
       <div class="picker">
         {offered.map((member) => (
           <div key={member.pubkey} hidden={!matches(member, typed)}>

@@ -9,7 +9,7 @@ import { Markdown } from '../chat/markdown.tsx';
 import { myKey } from '../relay/account.ts';
 import { call } from '../relay/calls.ts';
 import { change, useRead } from '../relay/queries.ts';
-import { agentOf, nameOf } from '../relay/workspace.ts';
+import { agentOf, mayAsk, memberOf, nameOf } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
 import { Status } from '../ui/row.tsx';
 import { Loaded } from '../ui/states.tsx';
@@ -57,13 +57,20 @@ export function Ask({ ask: { agent, state, run_id, text }, asker, link, showsWor
   const isOpen = state === 'queued' || state === 'working' || state === 'waiting';
   const live = isOpen && showsWork && run_id ? link?.turnOf(run_id).value : undefined;
   const words = state === 'queued' ? undefined : live?.steps.findLast((step) => step.type === 'text')?.text;
-  const mayAct = run_id !== null && (asker === myKey || agentOf(agent)?.owner === myKey);
+  const known = agentOf(agent);
+  const isMine = known?.owner === myKey;
+  const isShutOut = isMine && state === 'refused' && memberOf(asker)?.type === 'person' && !mayAsk(asker, known);
+  const mayAct = run_id !== null && (asker === myKey || isMine);
   const isUsual = state === 'answered' || state === 'working';
   return (
     <div class="ask">
       <div class="ask-line">
         <Status of={state} />
-        <span class="ask-text">{isUsual ? nameOf(agent) : text}</span>
+        {isUsual ? nameOf(agent) : <Markdown text={text} />}
+        {isShutOut && (
+          <Button onClick={() => change('update_agent', { agent, allow: [asker] })}>Let {nameOf(asker)} ask it</Button>
+        )}
+        {isMine && (state === 'failed' || state === 'refused') && <a href={`/agents/${agent}`}>Its settings</a>}
         {run_id && showsWork && (
           <button type="button" class="fold" aria-expanded={isUnfolded} onClick={() => setUnfolded(!isUnfolded)}>
             <span class="clipped">{summaryOf(live?.steps ?? [])}</span>

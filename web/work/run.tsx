@@ -4,6 +4,7 @@ import type { TaskView } from '../../protocol/mail.ts';
 import type { RunView } from '../../protocol/views.ts';
 import { go } from '../app/router.ts';
 import { Code } from '../chat/code.tsx';
+import { Markdown } from '../chat/markdown.tsx';
 import { myKey } from '../relay/account.ts';
 import { change, usePages, useRead } from '../relay/queries.ts';
 import { agentOf, nameOf, placeOf } from '../relay/workspace.ts';
@@ -88,6 +89,20 @@ function Transcript({ run }: { run: RunView }): VNode {
   );
 }
 
+/** Nothing if it has been deleted. */
+function Request({ eventId }: { eventId: string }): VNode | undefined {
+  const { data } = useRead('get_event', { event_id: eventId });
+  return (
+    data && (
+      <Section title="Request">
+        <div class="panel">
+          <Markdown text={data.content} />
+        </div>
+      </Section>
+    )
+  );
+}
+
 function Actions({ run: { id: run_id, status, completed_at, asker, agent, kind } }: { run: RunView }): VNode | false {
   if (![asker, agent, agentOf(agent)?.owner].includes(myKey)) return false;
   if (completed_at === null)
@@ -145,6 +160,7 @@ function Report({ run }: { run: RunView }): VNode {
           <Code text={result} language="json" />
         </Section>
       )}
+      {kind === 'agent' && <Request eventId={run.ask_event_id} />}
       <Tree key={`tree ${status}`} run={run} />
       <Transcript key={status} run={run} />
     </>

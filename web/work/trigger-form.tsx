@@ -51,7 +51,16 @@ export function TriggerForm({ trigger }: { trigger?: TriggerView }): VNode {
             onValue={setForm}
             options={Object.entries(SCHEDULES).map(([name, [text]]) => [name, text])}
           />
-          <Field key={form} label={label} name="schedule" required placeholder={example} defaultValue={when[form]} />
+          <Field
+            key={form}
+            label={label}
+            name="schedule"
+            type={form === 'at' ? 'datetime-local' : 'text'}
+            hint={form !== 'at' && `Such as ${example}`}
+            required
+            placeholder={example}
+            defaultValue={when[form]}
+          />
           {form !== 'interval' && (
             <Field
               label="Time zone"

@@ -65,7 +65,7 @@ function Report({ report, days, measure }: { report: UsageReport; days: number; 
       <table class="figures">
         <thead>
           <tr>
-            <th>Agent</th>
+            <th>Agent or author</th>
             <th>Runs</th>
             <th>Tokens in</th>
             <th>Tokens out</th>

@@ -3,9 +3,10 @@ import type { VNode } from 'preact';
 import type { WorkflowRunView, WorkflowView } from '../../protocol/workflows.ts';
 import { go } from '../app/router.ts';
 import { Code } from '../chat/code.tsx';
-import { myKey } from '../relay/account.ts';
+import { mine, myKey } from '../relay/account.ts';
 import { call } from '../relay/calls.ts';
 import { change, usePages, useRead } from '../relay/queries.ts';
+import { save as store } from '../relay/stored.ts';
 import { nameOf, placeOf } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
 import { confirmFirst } from '../ui/dialog.tsx';
@@ -20,6 +21,8 @@ import { YamlEditor } from './yaml-editor.tsx';
 
 const EVERY_MS = 2000;
 const PARENT: [string, string] = ['Workflows', '/workflows'];
+
+const NEW_DRAFT = mine('workflow:new');
 
 const EXAMPLE = `name: ship it
 trigger:
@@ -39,6 +42,7 @@ steps:
 export function NewWorkflow(): VNode {
   async function create({ text }: Entered): Promise<void> {
     const workflow = await call('create_workflow', { channel_id: text('channel'), yaml_definition: text('yaml') });
+    store(NEW_DRAFT, undefined);
     go(`/workflows/${workflow.id}`);
     showWebhookSecret(workflow);
   }
@@ -46,7 +50,7 @@ export function NewWorkflow(): VNode {
     <Page title="New workflow" parent={PARENT}>
       <Form submit="Save" onSubmit={create}>
         <ChannelField label="Channel" />
-        <YamlEditor initial={EXAMPLE} />
+        <YamlEditor initial={EXAMPLE} draft={NEW_DRAFT} />
         <small>
           Actions: send_message, send_dm, add_reaction, set_channel_topic, call_webhook, delay, request_approval and
           ask_agent.
@@ -107,7 +111,7 @@ function Definition({ workflow }: { workflow: WorkflowView }): VNode {
       <Section title="Definition">
         {owner_pubkey === myKey ? (
           <Form submit="Save" onSubmit={save}>
-            <YamlEditor initial={yaml_definition} />
+            <YamlEditor initial={yaml_definition} draft={mine(`workflow:${workflow_id}`)} />
           </Form>
         ) : (
           <Code text={yaml_definition} language="yaml" />

@@ -4,6 +4,7 @@ import { pause } from '../../protocol/patience.ts';
 import { isPassing, isRefusal, refusalText } from '../../protocol/refusal.ts';
 import { useHighlighted } from '../chat/code.tsx';
 import { attempt } from '../relay/calls.ts';
+import { load, save } from '../relay/stored.ts';
 
 const SETTLE_MS = 300;
 
@@ -16,9 +17,10 @@ async function check(yaml_definition: string): Promise<Verdict> {
   return isPassing(outcome) ? undefined : { line: Number(line), text };
 }
 
-/** A text area over a coloured copy of its text. In a form it is the field `yaml`. */
-export function YamlEditor({ initial }: { initial: string }): VNode {
-  const [text, setText] = useState(initial);
+/** A text area over a coloured copy of its text. In a form it is the field `yaml`. Changes are kept under the name `draft`. */
+export function YamlEditor({ initial, draft }: { initial: string; draft: string }): VNode {
+  const [text, setText] = useState(() => load<string>(draft) ?? initial);
+  useEffect(() => save(draft, text === initial ? undefined : text), [text, initial]);
   const [verdict, setVerdict] = useState<Verdict>();
   useEffect(() => {
     const outdated = new AbortController();

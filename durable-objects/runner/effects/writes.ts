@@ -6,7 +6,7 @@ import { settingsOf } from '../../../platform/settings.ts';
 import { checkSize, type Draft, type NostrEvent, sign } from '../../../protocol/event.ts';
 import type { Identity } from '../../../protocol/identity.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../../../protocol/refusal.ts';
-import { onBehalfOf } from '../../../protocol/relay-events.ts';
+import { onBehalfOf, SCRIPT_TAG, WORKFLOW_TAG } from '../../../protocol/relay-events.ts';
 import type { Parts } from '../parts.ts';
 
 /** Events for one channel. The last is the one that the step is about. */
@@ -25,7 +25,7 @@ export async function findAuthor({ env, run }: Parts): Promise<Outcome<Identity>
 
 /** Readers can tell it from what its author writes by hand. */
 export function signInRun({ env, run }: Parts, draft: Draft): NostrEvent {
-  const mark = run.workflow ? ['buzz:workflow', run.workflow.id] : ['script', run.ask.id];
+  const mark = run.workflow ? [WORKFLOW_TAG, run.workflow.id] : [SCRIPT_TAG, run.ask.id];
   return sign(onBehalfOf({ ...draft, tags: [...draft.tags, mark] }, run.ask.agent.pubkey), settingsOf(env).relayKey);
 }
 
