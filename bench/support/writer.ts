@@ -34,6 +34,8 @@ function throwawaySigner(key: KeyPair): (draft: Draft) => NostrEvent {
 export interface Writer {
   /** Gives the event's id once it is acknowledged, and throws if it is refused. */
   publish(draft: Draft): Promise<string>;
+  /** Until the end of the stored events. */
+  read(filter: object): Promise<string>;
   close(): void;
 }
 
@@ -42,17 +44,22 @@ export async function openWriter(url: string, key: KeyPair): Promise<Writer> {
   const sign = throwawaySigner(key);
   const socket = new WebSocket(url, { perMessageDeflate: false });
   const waiting = new Map<string, PromiseWithResolvers<string>>();
+  const ask = (id: string, frame: unknown[]): Promise<string> => {
+    const answer = Promise.withResolvers<string>();
+    waiting.set(id, answer);
+    socket.send(JSON.stringify(frame));
+    return answer.promise;
+  };
   const send = (type: string, draft: Draft): Promise<string> => {
     const event = sign(draft);
-    const answer = Promise.withResolvers<string>();
-    waiting.set(event.id, answer);
-    socket.send(JSON.stringify([type, event]));
-    return answer.promise;
+    return ask(event.id, [type, event]);
   };
   const [, challenge] = JSON.parse(String(await once(socket, 'message').then(([data]) => data)));
   socket.on('message', (data) => {
-    const [, id, accepted, reason] = JSON.parse(String(data));
-    if (accepted) waiting.get(id)?.resolve(id);
+    const [type, id, accepted, reason] = JSON.parse(String(data));
+    if (type === 'EVENT') return;
+    if (type === 'EOSE') socket.send(JSON.stringify(['CLOSE', id]));
+    if (type === 'EOSE' || (type === 'OK' && accepted)) waiting.get(id)?.resolve(id);
     else waiting.get(id)?.reject(new Error(reason));
     waiting.delete(id);
   });
@@ -61,5 +68,9 @@ export async function openWriter(url: string, key: KeyPair): Promise<Writer> {
   });
   const tags = Object.entries({ relay: url, challenge });
   await send('AUTH', { kind: Kind.socketAuth, tags, content: '' });
-  return { publish: (draft) => send('EVENT', draft), close: () => socket.terminate() };
+  return {
+    publish: (draft) => send('EVENT', draft),
+    read: (filter) => ask('read', ['REQ', 'read', filter]),
+    close: () => socket.terminate(),
+  };
 }

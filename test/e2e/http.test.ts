@@ -101,7 +101,9 @@ describe('/api/openapi.json', () => {
       const query = new URLSearchParams(needed.map(({ name }) => [name, valueFor(name)]));
       const reader = path.startsWith('/api/inbox') ? agent : owner;
       const response = await reader.fetch(`${path.replace(/\{(\w+)\}/g, (_, name) => valueFor(name))}?${query}`);
-      const isKnown = parameters.every(({ name, required }) => !required || name in values);
+      // Those under /api/agent/ serve only inside a turn.
+      const isKnown =
+        !path.startsWith('/api/agent/') && parameters.every(({ name, required }) => !required || name in values);
       const { schema } = responses[isKnown ? 200 : 'default'].content['application/json'];
       const validator = new Validator({ ...schema, components: document.components }, '2020-12');
       const { errors } = validator.validate(await response.json());

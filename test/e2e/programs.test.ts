@@ -28,7 +28,7 @@ beforeAll(async () => {
 describe('npm start', () => {
   const launch = (...args) => start(process.execPath, ['scripts/launch.js', 'start', ...args]);
 
-  test("makes the owner's file and an empty workspace, and prints the next steps", async () => {
+  test("makes the owner's file and an empty workspace, and says how to sign in without logging the key", async () => {
     const path = join(relay.stateDir, 'owner.json');
     expect(statSync(path).mode & 0o777).toBe(0o600);
     expect(Object.keys(JSON.parse(readFileSync(path, 'utf8')))).toEqual([
@@ -40,7 +40,8 @@ describe('npm start', () => {
     ]);
     expect(await (await fetch(`${relay.url}/health`)).text()).toBe('ok');
     expect((await owner.call('list_channels')).channels).toEqual([]);
-    await relay.process.printed(/mint-token --name/);
+    await relay.process.printed(/open the sign_in_url in .*owner.json/);
+    expect(relay.process.output).not.toContain('nsec1');
   });
 
   test.each([
