@@ -261,7 +261,7 @@ export interface IndexFeed {
 
 export interface IndexApi extends StoreApi {
   /** Gives the log's head in the index. One below `after` means that nothing was applied, and where to resume. */
-  apply(feed: IndexFeed): number;
+  apply(feed: IndexFeed): Promise<number>;
   /** The log that holds one of these events, if the reader may read it. */
   logOf(eventIds: string[], reader: string): string | undefined;
   /** As JSON. */

@@ -10,6 +10,8 @@ const logWord = (log: number): string => `§${log}`;
 const authorWord = (actor: string): string => `¶${actor.slice(0, 16)}`;
 const NOT_A_MESSAGE = '¤';
 
+const INDEXING = 'INSERT INTO search (rowid, words) SELECT arrival, words FROM documents WHERE arrival';
+
 interface Source {
   pos: number;
   actor: string;
@@ -17,22 +19,48 @@ interface Source {
   text: string;
 }
 
-/** Gives the document's number. An edited message keeps the one that it had. */
-export function addDocument(sql: SqlStorage, { pos, actor, kind, text }: Source, number: number | null = null): number {
-  const marks = [logWord(Math.floor(pos / SPAN)), authorWord(actor), ...(isMessageKind(kind) ? [] : [NOT_A_MESSAGE])];
-  const words = spaced([...wordsOf(text), ...marks]);
-  const { arrival } = sql
-    .exec<{ arrival: number }>('INSERT INTO documents VALUES (?, ?, ?) RETURNING arrival', number, pos, words)
-    .one();
-  sql.exec('INSERT INTO search (rowid, words) VALUES (?, ?)', arrival, words);
-  return arrival;
-}
+/** FTS5 writes a segment for each statement, so new documents go into it together, at `flush`. */
+export class Documents {
+  readonly #sql: SqlStorage;
+  #firstNew: number | undefined;
 
-export function removeDocument(sql: SqlStorage, number: number): void {
-  const { words } = sql
-    .exec<{ words: string }>('DELETE FROM documents WHERE arrival = ? RETURNING words', number)
-    .one();
-  sql.exec("INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", number, words);
+  constructor(sql: SqlStorage) {
+    this.#sql = sql;
+  }
+
+  /** Gives the document's number. */
+  add(source: Source): number {
+    const arrival = this.#store(source, null);
+    this.#firstNew ??= arrival;
+    return arrival;
+  }
+
+  /** An edited message keeps the number that it had. */
+  restore(source: Source, number: number | null): void {
+    this.flush();
+    this.#sql.exec(`${INDEXING} = ?`, this.#store(source, number));
+  }
+
+  remove(number: number): void {
+    this.flush();
+    const { words } = this.#sql
+      .exec<{ words: string }>('DELETE FROM documents WHERE arrival = ? RETURNING words', number)
+      .one();
+    this.#sql.exec("INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", number, words);
+  }
+
+  flush(): void {
+    if (this.#firstNew !== undefined) this.#sql.exec(`${INDEXING} >= ?`, this.#firstNew);
+    this.#firstNew = undefined;
+  }
+
+  #store({ pos, actor, kind, text }: Source, number: number | null): number {
+    const marks = [logWord(Math.floor(pos / SPAN)), authorWord(actor), ...(isMessageKind(kind) ? [] : [NOT_A_MESSAGE])];
+    const words = spaced([...wordsOf(text), ...marks]);
+    return this.#sql
+      .exec<{ arrival: number }>('INSERT INTO documents VALUES (?, ?, ?) RETURNING arrival', number, pos, words)
+      .one().arrival;
+  }
 }
 
 export interface Lookup {

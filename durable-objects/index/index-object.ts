@@ -6,29 +6,48 @@ import type { Filter } from '../../protocol/filter.ts';
 import { isRefusal, type Outcome, unknownMessage } from '../../protocol/refusal.ts';
 import type { Search } from '../../protocol/search.ts';
 import type { ReactionView } from '../../protocol/views.ts';
+import { batcher } from '../shared/batcher.ts';
 import { countEvents, queryEvents } from '../shared/filter-query.ts';
 import { reactionsTo } from '../shared/message-views.ts';
 import { migrate } from '../shared/schema.ts';
 import { readFeed, standings } from './feed.ts';
-import { applyFeed } from './intake.ts';
+import { applyFeeds } from './intake.ts';
 import { MIGRATIONS } from './layout.ts';
 import { Logs } from './logs.ts';
 import { mutedBy, Pushes } from './pushes.ts';
 import { carriedFiles, findEvent, storeFor } from './reads.ts';
 import { searchMessages } from './search.ts';
 
+type Waiting = { feed: IndexFeed } & Omit<PromiseWithResolvers<number>, 'promise'>;
+
 /** A copy of every log, for reads across channels. The logs feed it by cursor, so it can be rebuilt from them. */
 export class Index extends DurableObject<Env> implements IndexApi {
   readonly #sql = this.ctx.storage.sql;
   readonly #pushes = new Pushes(this.ctx.storage, this.env);
+  readonly #gather = batcher<Waiting>((waiting) => this.#applyTogether(waiting));
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
   }
 
-  apply(feed: IndexFeed): number {
-    return this.ctx.storage.transactionSync(() => applyFeed(this.#sql, this.#pushes, feed));
+  apply(feed: IndexFeed): Promise<number> {
+    return new Promise((resolve, reject) => this.#gather({ feed, resolve, reject }));
+  }
+
+  /** Feeds that arrive together share a transaction. If it fails, one log's fault must not hold up the others. */
+  #applyTogether(waiting: Waiting[]): void {
+    try {
+      const heads = applyFeeds(
+        this.ctx.storage,
+        this.#pushes,
+        waiting.map(({ feed }) => feed),
+      );
+      for (const [position, { resolve }] of waiting.entries()) resolve(heads[position] as number);
+    } catch (error) {
+      if (waiting.length === 1) waiting[0]?.reject(error);
+      else for (const each of waiting) this.#applyTogether([each]);
+    }
   }
 
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {

@@ -7,7 +7,7 @@ import { currentMentions } from '../../protocol/message-events.ts';
 import { searchableText } from '../../protocol/search.ts';
 import { Conditions } from '../shared/conditions.ts';
 import { EventTable, type StoredRow } from '../shared/event-table.ts';
-import { addDocument, removeDocument } from './documents.ts';
+import { Documents } from './documents.ts';
 import { SPAN, withinLog } from './layout.ts';
 import type { Pushes } from './pushes.ts';
 
@@ -16,6 +16,7 @@ const ERASED_PER_FEED = 500;
 type LogRow = { number: number; access_seq: number; head: number };
 type Extras = { log: number; by_agent: number; document: number | null };
 type Row = StoredRow & Extras;
+type Stores = { sql: SqlStorage; pushes: Pushes; documents: Documents };
 
 function findOrAddLog(sql: SqlStorage, name: string): LogRow {
   const [known] = sql.exec<LogRow>(
@@ -36,8 +37,10 @@ class Copier {
   readonly #table: EventTable<Extras>;
 
   readonly #pushes: Pushes;
+  readonly #documents: Documents;
 
-  constructor(sql: SqlStorage, pushes: Pushes, log: number, name: string) {
+  constructor({ sql, pushes, documents }: Stores, log: number, name: string) {
+    this.#documents = documents;
     this.#pushes = pushes;
     this.#sql = sql;
     this.#log = log;
@@ -72,7 +75,7 @@ class Copier {
     const event = JSON.parse(json) as NostrEvent;
     if (event.kind === Kind.edit) this.#applyEdit(target, event);
     const text = searchableText(event);
-    const document = text === undefined ? null : addDocument(this.#sql, { pos, actor, kind: event.kind, text });
+    const document = text === undefined ? null : this.#documents.add({ pos, actor, kind: event.kind, text });
     const by_agent = Number(listing !== null && (entry.byAgent === 1 || event.kind === Kind.systemLine));
     this.#table.insert(pos, event, json, entry, { log: this.#log, by_agent, document });
     if (listing !== null) this.#derive(pos, actor, event, undefined);
@@ -82,7 +85,7 @@ class Copier {
     const [row] = this.#sql.exec<Row>('SELECT * FROM events WHERE id = ?', messageId);
     if (!row) return;
     this.#forget(row);
-    addDocument(this.#sql, { ...row, text: edit.content }, row.document);
+    this.#documents.restore({ ...row, text: edit.content }, row.document);
     this.#derive(row.pos, row.actor, JSON.parse(row.json), edit);
   }
 
@@ -98,7 +101,7 @@ class Copier {
   }
 
   #forget({ pos, actor, listing, document, edit, json }: Row): void {
-    if (document !== null) removeDocument(this.#sql, document);
+    if (document !== null) this.#documents.remove(document);
     if (listing === null) return;
     const message = JSON.parse(json) as NostrEvent;
     for (const recipient of this.#recipients(actor, message, edit === null ? undefined : JSON.parse(edit))) {
@@ -122,13 +125,23 @@ class Copier {
 }
 
 /** Gives the log's head in the index. */
-export function applyFeed(sql: SqlStorage, pushes: Pushes, { log: name, after, entries, access }: IndexFeed): number {
-  const { number, access_seq, head } = findOrAddLog(sql, name);
+function applyFeed(stores: Stores, { log: name, after, entries, access }: IndexFeed): number {
+  const { number, access_seq, head } = findOrAddLog(stores.sql, name);
   if (head < after) return head;
-  const copier = new Copier(sql, pushes, number, name);
+  const copier = new Copier(stores, number, name);
   if (access && access.seq > access_seq) copier.setAccess(access);
   // A long channel is erased over several feeds, so that other logs are served in between.
   if (access?.deleted && copier.eraseSome(access.seq)) return after;
   for (const entry of entries) if (entry.seq > head) copier.copy(entry);
   return Math.max(head, entries.at(-1)?.seq ?? 0);
+}
+
+/** In one transaction. Gives each log's head. */
+export function applyFeeds(storage: DurableObjectStorage, pushes: Pushes, feeds: IndexFeed[]): number[] {
+  const stores = { sql: storage.sql, pushes, documents: new Documents(storage.sql) };
+  return storage.transactionSync(() => {
+    const heads = feeds.map((feed) => applyFeed(stores, feed));
+    stores.documents.flush();
+    return heads;
+  });
 }
