@@ -14,13 +14,12 @@ export interface Following {
   onPassing?(event: NostrEvent): void;
   /** After each connection, once all up to `seq` has been given. */
   onLive?(seq: number): void;
-  onLost?(): void;
 }
 
 /** Gives a channel's events in order, once each, across reconnections. */
 export function followChannel(
   relay: Relay,
-  { channelId, after, signal, onEntry, onPassing, onLive, onLost }: Following,
+  { channelId, after, signal, onEntry, onPassing, onLive }: Following,
 ): Promise<Refusal | undefined> {
   let seq = after;
   const path = (): string =>
@@ -36,5 +35,5 @@ export function followChannel(
       if (!signal.aborted) onEntry(entry);
     }
   };
-  return stayConnected(relay, { path, onFrame, onLost }, signal);
+  return stayConnected(relay, { path, onFrame }, signal);
 }

@@ -163,7 +163,7 @@ test('a workflow shows its mistake in place, is approved, and shows each step', 
     .toEqual([expect.stringMatching(/^done approve.*approved: true/), expect.stringMatching(/^done announce/)]);
 });
 
-test('a trigger is made, fired, changed and paused', async () => {
+test('a trigger is made, fired, changed, paused and deleted', async () => {
   const agent = await builtIn(owner, 'hosted', () => 'Digest');
   const page = await signedIn(owner, '/triggers');
   await page.button('New trigger').click();
@@ -183,6 +183,9 @@ test('a trigger is made, fired, changed and paused', async () => {
   await page.sees('Every 2h');
   await page.button('Pause').click();
   await page.sees('paused');
+  await page.button('Delete').click();
+  await page.button('Delete', page.dialog).click();
+  await page.sees('No triggers yet');
 });
 
 test("a run's page shows its tasks and children, and the usage page what they cost", async () => {

@@ -1,6 +1,6 @@
 import { type Signal, signal } from '@preact/signals';
 import { followChannel } from '../../client/follow-channel.ts';
-import { type NostrEvent, tagValue, tagValues } from '../../protocol/event.ts';
+import { type NostrEvent, tagValues } from '../../protocol/event.ts';
 import { isMessageKind, Kind } from '../../protocol/kinds.ts';
 import type { LinkEntry } from '../../protocol/link.ts';
 import { claimedThread } from '../../protocol/message-events.ts';
@@ -8,6 +8,7 @@ import type { Activity } from '../../protocol/steps.ts';
 import type { MessageView } from '../../protocol/views.ts';
 import { myKey } from '../relay/account.ts';
 import { session } from '../relay/calls.ts';
+import { actorOf } from '../relay/workspace.ts';
 import { type LiveTurn, withActivity } from './live-turn.ts';
 
 const TYPING_MS = 6000;
@@ -21,8 +22,6 @@ export interface LinkListener {
 }
 
 export type Reply = Pick<MessageView, 'seq' | 'root_event_id' | 'pubkey'>;
-
-const actorOf = (event: NostrEvent): string => tagValue(event, 'actor') ?? event.pubkey;
 
 /** The open channel's link, which resumes by sequence number, and what passes on it without being stored. */
 export class ChannelLink {

@@ -8,7 +8,7 @@ import { pause } from '../../protocol/patience.ts';
 import { myKey } from './account.ts';
 import { attempt, session } from './calls.ts';
 import { refresh } from './queries.ts';
-import { channelOf, memberOf, presenceOf } from './workspace.ts';
+import { actorOf, channelOf, memberOf, presenceOf } from './workspace.ts';
 
 const GATHER_MS = 400;
 const FEEDS: OperationName[] = ['get_feed_mentions', 'get_feed_actions'];
@@ -52,7 +52,7 @@ function outdatedBy(event: NostrEvent): OperationName[] {
   if (!isMessageKind(kind)) return ['list_channels', ...FEEDS];
   const isForMe =
     tagValues(event, 'p').includes(myKey) || channelOf(tagValues(event, 'h')[0] ?? '')?.channel_type === 'dm';
-  const isStranger = !memberOf(tagValues(event, 'actor')[0] ?? pubkey);
+  const isStranger = !memberOf(actorOf(event));
   return [
     'list_channels',
     ...(isForMe ? FEEDS : []),

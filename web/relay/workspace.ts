@@ -1,6 +1,7 @@
 import { computed, type ReadonlySignal, signal } from '@preact/signals';
 import { QueryObserver } from '@tanstack/preact-query';
 import type { OperationName } from '../../operations/catalogue.ts';
+import { type NostrEvent, tagValue } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isMuted } from '../../protocol/notifications.ts';
@@ -87,6 +88,10 @@ export const isAdmin = computed(() => self.value.data?.scopes.includes('admin:us
 export const memberOf = (pubkey: string): Member | undefined => memberByKey.value.get(pubkey);
 export const agentOf = (pubkey: string): AgentView | undefined => agentByKey.value.get(pubkey);
 export const channelOf = (id: string) => channelById.value.get(id);
+
+/** An `actor` tag counts only under the relay's key, which is no member's. */
+export const actorOf = (event: NostrEvent): string =>
+  (memberOf(event.pubkey) ? undefined : tagValue(event, 'actor')) ?? event.pubkey;
 
 /** `handle` serves for someone who is no longer a member. */
 export function nameOf(pubkey: string, handle?: string | null): string {

@@ -1,7 +1,9 @@
 import type { VNode } from 'preact';
+import { go } from '../app/router.ts';
 import { channels } from '../relay/workspace.ts';
+import { Button } from '../ui/button.tsx';
 import { Copyable } from '../ui/copyable.tsx';
-import { openDialog } from '../ui/dialog.tsx';
+import { confirmFirst, openDialog } from '../ui/dialog.tsx';
 import { Field } from '../ui/form.tsx';
 
 // What workflows and triggers have in common.
@@ -34,6 +36,24 @@ export function showWebhookSecret({ id, webhook_secret }: { id: string; webhook_
         text={`curl ${location.origin}/hooks/${id} -H 'X-Webhook-Secret: ${webhook_secret}' -d '{}'`}
       />
     </div>,
+  );
+}
+
+export function DeleteButton({
+  name,
+  list,
+  remove,
+}: {
+  name: string;
+  list: string;
+  remove(): Promise<unknown>;
+}): VNode {
+  const ask = (): void =>
+    confirmFirst(`Delete ${name}?`, 'It will not fire again.', 'Delete', () => remove().then(() => go(list)));
+  return (
+    <Button look="danger" onClick={ask}>
+      Delete
+    </Button>
   );
 }
 

@@ -1,18 +1,17 @@
 import { Play, Plus, Timer } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { TriggerView } from '../../protocol/workflows.ts';
-import { go } from '../app/router.ts';
 import { myKey } from '../relay/account.ts';
 import { call } from '../relay/calls.ts';
 import { change, usePages, useRead } from '../relay/queries.ts';
 import { nameOf, placeOf } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
-import { confirmFirst, openDialog } from '../ui/dialog.tsx';
+import { openDialog } from '../ui/dialog.tsx';
 import { Page, Section } from '../ui/page.tsx';
 import { Facts, Row, Status } from '../ui/row.tsx';
 import { Empty, List, Loaded } from '../ui/states.tsx';
 import { Time } from '../ui/time.tsx';
-import { occasionOf } from './occasions.tsx';
+import { DeleteButton, occasionOf } from './occasions.tsx';
 import { LIST_EVERY_MS } from './runs.tsx';
 import { TriggerForm } from './trigger-form.tsx';
 
@@ -64,10 +63,6 @@ export function Triggers(): VNode {
 function Terms({ trigger }: { trigger: TriggerView }): VNode {
   const { id: trigger_id, name, status, when, next_due_at, agent, prompt, signal, channel_id, owner_pubkey } = trigger;
   const firings = usePages('get_trigger', { trigger_id }, (page) => page.firings, LIST_EVERY_MS);
-  const remove = (): void =>
-    confirmFirst(`Delete ${name}?`, 'It will not fire again.', 'Delete', () =>
-      call('delete_trigger', { trigger_id }).then(() => go('/triggers')),
-    );
   return (
     <>
       <Facts
@@ -112,9 +107,7 @@ function Terms({ trigger }: { trigger: TriggerView }): VNode {
             {status === 'active' ? 'Pause' : 'Resume'}
           </Button>
         )}
-        <Button look="danger" onClick={remove}>
-          Delete
-        </Button>
+        <DeleteButton name={name} list="/triggers" remove={() => call('delete_trigger', { trigger_id })} />
       </div>
     </>
   );

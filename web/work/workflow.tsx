@@ -9,14 +9,13 @@ import { change, usePages, useRead } from '../relay/queries.ts';
 import { save as store } from '../relay/stored.ts';
 import { nameOf, placeOf } from '../relay/workspace.ts';
 import { Button } from '../ui/button.tsx';
-import { confirmFirst } from '../ui/dialog.tsx';
 import { type Entered, Form } from '../ui/form.tsx';
 import { notify } from '../ui/notices.tsx';
 import { Page, Section } from '../ui/page.tsx';
 import { Facts, Status } from '../ui/row.tsx';
 import { Empty, List, Loaded } from '../ui/states.tsx';
 import { Time } from '../ui/time.tsx';
-import { ChannelField, occasionOf, showWebhookSecret } from './occasions.tsx';
+import { ChannelField, DeleteButton, occasionOf, showWebhookSecret } from './occasions.tsx';
 import { YamlEditor } from './yaml-editor.tsx';
 
 const EVERY_MS = 2000;
@@ -94,10 +93,6 @@ function Definition({ workflow }: { workflow: WorkflowView }): VNode {
     showWebhookSecret(await change('update_workflow', { workflow_id, yaml_definition: text('yaml') }));
     notify('Saved');
   }
-  const remove = (): void =>
-    confirmFirst(`Delete ${name}?`, 'It will not fire again.', 'Delete', () =>
-      call('delete_workflow', { workflow_id }).then(() => go('/workflows')),
-    );
   return (
     <>
       <Facts
@@ -130,9 +125,7 @@ function Definition({ workflow }: { workflow: WorkflowView }): VNode {
         >
           {status === 'active' ? 'Disable' : 'Enable'}
         </Button>
-        <Button look="danger" onClick={remove}>
-          Delete
-        </Button>
+        <DeleteButton name={name} list="/workflows" remove={() => call('delete_workflow', { workflow_id })} />
       </div>
     </>
   );
