@@ -11,6 +11,8 @@ const workerd = cloudflareTest({
       SPROUT_OWNER: owner.pubkey,
       SPROUT_RATE_MESSAGES: '1000000',
       SPROUT_RATE_CALLS: '1000000',
+      SPROUT_GATEWAYS: process.env.SPROUT_GATEWAYS ?? '',
+      SPROUT_INDEXES: process.env.SPROUT_INDEXES ?? '',
       MAIL_SEED: process.env.MAIL_SEED ?? '',
       MAIL_HISTORIES: process.env.MAIL_HISTORIES ?? '',
       WAITING_RUNS: process.env.WAITING_RUNS ?? '',

@@ -8,7 +8,6 @@ import type { Status } from '../core/statuses.ts';
 import type { Firing, Watch } from '../core/workflows/firings.ts';
 import type {
   ChildRequest,
-  Feed,
   FeedRequest,
   HistoryRequest,
   InboxRequest,
@@ -36,6 +35,8 @@ import type {
   CanvasView,
   Cause,
   ChannelDetails,
+  FeedItem,
+  FeedType,
   MemberView,
   MessageView,
   Page,
@@ -45,6 +46,8 @@ import type {
   RunStatus,
   Unread,
 } from '../protocol/views.ts';
+import type { Selected, Stretch } from './index/merging.ts';
+import type { Hits, Match, Window } from './index/ranking.ts';
 
 // What the Durable Objects offer each other. Every method is safe to call twice.
 
@@ -166,6 +169,8 @@ export interface LogApi {
   publish(submissions: Submission[]): Promise<Published>;
   /** Resolves once the `Index` holds all that is committed. */
   awaitIndexed(): Promise<void>;
+  /** Begins to copy the log afresh to the `Index`, and a channel's state to D1. */
+  rebuild(): Promise<void>;
 }
 
 export interface StoreApi {
@@ -218,7 +223,8 @@ export interface WorkspaceApi extends LogApi {
   profileEvent(pubkey: string): Pick<NostrEvent, 'id' | 'created_at' | 'content'> | undefined;
   holderOfName(nip05Name: string): string | undefined;
   announce(channelId: string, after: number): void;
-  retire(channelId: string, head: number): void;
+  /** A page of all the channels that have stored anything, by id. */
+  channelsAfter(channelId: string, limit: number): string[];
   recordLink(reader: string, channelId: string): void;
   /** Gives the revocation's sequence number, and the channels to which the identity may hold a link. */
   logRevocation(revocation: Revocation): Promise<{ seq: number; linkedChannels: string[] }>;
@@ -256,12 +262,25 @@ export interface IndexFeed {
   log: string;
   after: number;
   entries: IndexEntry[];
+  /** If set, the entries are only one part's share of those up to this one. */
+  through?: number;
+  /** Nobody is notified of the entries up to this one. */
+  newsAfter: number;
   access?: AccessUpdate;
 }
 
+export interface FeedRow {
+  pos: number;
+  item: FeedItem;
+}
+
+/** One part of the index. `WholeIndex` joins them. */
 export interface IndexApi extends StoreApi {
   /** Gives the log's head in the index. One below `after` means that nothing was applied, and where to resume. */
   apply(feed: IndexFeed): Promise<number>;
+  forgetSome(log: string): boolean;
+  /** What each filter selects, within this part's share of a page. */
+  select(filters: Filter[], reader: string): Outcome<Stretch<Selected>[]>;
   /** The log that holds one of these events, if the reader may read it. */
   logOf(eventIds: string[], reader: string): string | undefined;
   /** As JSON. */
@@ -269,9 +288,12 @@ export interface IndexApi extends StoreApi {
   reactions(eventId: string, reader: string): Outcome<ReactionView[]>;
   carriedFiles(hashes: string[], reader: string): Map<string, string | null>;
   standings(channelIds: string[], reader: string): Map<string, Standing>;
-  feed(reader: string, request: FeedRequest): Feed;
+  feed(reader: string, request: FeedRequest): Partial<Record<FeedType, Stretch<FeedRow>>>;
   muted(reader: string): string[];
-  search(search: Search, reader: string, request: PageRequest): SearchResults;
+  /** Both steps that follow, for a search that concerns no other part. */
+  search(search: Search, reader: string, request: PageRequest): Promise<SearchResults>;
+  searchWindow(search: Search, reader: string, cursor: string | undefined): Window;
+  hits(search: Search, reader: string, chosen: Match[]): Hits;
 }
 
 export interface AgentWrite extends RoutedEvent {

@@ -1,8 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { WORKSPACE_LOG } from '../protocol/link.ts';
 import type { Env } from './env.ts';
-import type { AgentApi, ChannelApi, GatewayApi, IndexApi, LogApi, RunnerApi, WorkspaceApi } from './object-apis.ts';
+import { partName } from './index/parts.ts';
+import { WholeIndex } from './index/whole-index.ts';
+import type { AgentApi, ChannelApi, GatewayApi, LogApi, RunnerApi, WorkspaceApi } from './object-apis.ts';
 import { retrying } from './retry.ts';
+import { settingsOf } from './settings.ts';
 
 export type Remote<Api> = Pick<Fetcher, 'fetch'> & {
   [Method in keyof Api]: Api[Method] extends (...args: infer Args) => infer Result
@@ -50,8 +53,11 @@ export class Objects {
     return name === WORKSPACE_LOG ? this.workspace(call) : this.channel(name, call);
   }
 
-  index<Result>(call: Call<IndexApi, Result>): Promise<Result> {
-    return this.#call('INDEX', 'index', call);
+  index<Result>(call: (index: WholeIndex) => Promise<Result>): Promise<Result> {
+    const count = settingsOf(this.#env).indexes;
+    return call(
+      new WholeIndex(count, (number, callPart) => this.#call('INDEX', partName({ number, count }), callPart)),
+    );
   }
 
   #call<Api, Result>(

@@ -15,9 +15,11 @@ export interface Settings {
   /** The private hosts that workflows may call. */
   privateHosts: string[];
   gateways: number;
+  /** How many objects the index is split over. */
+  indexes: number;
 }
 
-const MOST_GATEWAYS = 64;
+const MOST_OBJECTS = 64;
 
 function locked(variable: string, expected: string): Refusal {
   return refuse('locked', `this relay is locked: ${variable} must be ${expected}`, 'Its operator has to set it');
@@ -33,6 +35,12 @@ function parseRates(env: Env): Outcome<Record<Allowance, number>> {
   return rates as Record<Allowance, number>;
 }
 
+function parseCount(variable: string, text: string | undefined): Outcome<number> {
+  const count = Number(text || 1);
+  const fits = Number.isInteger(count) && count >= 1 && count <= MOST_OBJECTS;
+  return fits ? count : locked(variable, `a whole number from 1 to ${MOST_OBJECTS}`);
+}
+
 function parseSettings(env: Env): Outcome<Settings> {
   const owner = parsePublicKey(env.SPROUT_OWNER ?? '');
   if (!owner) return locked('SPROUT_OWNER', "the owner's public key");
@@ -42,14 +50,14 @@ function parseSettings(env: Env): Outcome<Settings> {
   if (membership !== 'invite' && membership !== 'open') return locked('SPROUT_MEMBERSHIP', '"invite" or "open"');
   const rateLimits = env.SPROUT_RATE_LIMITS || 'on';
   if (rateLimits !== 'on' && rateLimits !== 'off') return locked('SPROUT_RATE_LIMITS', '"on" or "off"');
-  const gateways = Number(env.SPROUT_GATEWAYS || 1);
-  if (!Number.isInteger(gateways) || gateways < 1 || gateways > MOST_GATEWAYS) {
-    return locked('SPROUT_GATEWAYS', `a whole number from 1 to ${MOST_GATEWAYS}`);
-  }
+  const gateways = parseCount('SPROUT_GATEWAYS', env.SPROUT_GATEWAYS);
+  if (isRefusal(gateways)) return gateways;
+  const indexes = parseCount('SPROUT_INDEXES', (env as { SPROUT_INDEXES?: string }).SPROUT_INDEXES);
+  if (isRefusal(indexes)) return indexes;
   const rates = rateLimits === 'on' ? parseRates(env) : undefined;
   if (isRefusal(rates)) return rates;
   const [hosts, privateHosts] = [hostsIn(env.SPROUT_HOSTS), hostsIn(env.SPROUT_PRIVATE_HOSTS)];
-  return { owner, relayKey, openMembership: membership === 'open', rates, hosts, privateHosts, gateways };
+  return { owner, relayKey, openMembership: membership === 'open', rates, hosts, privateHosts, gateways, indexes };
 }
 
 // Deriving the relay's public key is too slow to repeat for each request.

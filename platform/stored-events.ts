@@ -25,7 +25,7 @@ export async function readSearches(env: Env, filters: Filter[], reader: string):
 
 export interface Store {
   isIndex: boolean;
-  read<Result>(call: (stub: Remote<StoreApi>) => Promise<Result>): Promise<Result>;
+  read<Result>(call: (stub: Pick<Remote<StoreApi>, keyof StoreApi>) => Promise<Result>): Promise<Result>;
 }
 
 /** A channel answers for itself. All else, and every search, is the index's. */

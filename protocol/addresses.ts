@@ -25,7 +25,10 @@ export const Address = {
   canvas: (channelId: string): string => `canvas:${channelId}`,
   readMarker: (actor: string, channelId: string): string => `read:${actor}:${channelId}`,
   mute: (actor: string, topic: string): string => `mute:${actor}:${topic}`,
-  pushSubscription: (actor: string, device: string): string => `push:${actor}:${device}`,
+  /** The channel that a read marker or a mute is about. */
+  channelOfPersonal: (address: string): string | undefined => /^(?:read|mute):\w+:([^:]+)/.exec(address)?.[1],
+  pushSubscription: (actor: string, device: string): string => `${Address.pushSubscriptions}${actor}:${device}`,
+  pushSubscriptions: 'push:',
   coordinate: (kind: number, actor: string, name = ''): string => `${kind}:${actor}:${name}`,
 };
 

@@ -1,8 +1,9 @@
-import { finalizeEvent } from 'nostr-tools/pure';
+import { serializeEvent } from 'nostr-tools/pure';
 import { z } from 'zod';
-import type { KeyPair } from './keys.ts';
+import { type KeyPair, sha256Hex } from './keys.ts';
 import { exceedsBytes, LIMITS } from './limits.ts';
 import { isRefusal, type Outcome, parseWith, type Refusal, refuse } from './refusal.ts';
+import { signSchnorr } from './signing.ts';
 
 export const hex64Schema = z.string().regex(/^[0-9a-f]{64}$/, 'expected 64 lower-case hex digits');
 
@@ -62,12 +63,10 @@ export function checkClock(
 }
 
 export function sign(draft: Draft, key: KeyPair, createdAt: number = draft.created_at ?? nowSeconds()): NostrEvent {
-  // Copied field by field to drop the library's mark that the event is already verified.
-  const { id, pubkey, created_at, kind, tags, content, sig } = finalizeEvent(
-    { ...draft, created_at: createdAt },
-    key.secret,
-  );
-  return { id, pubkey, created_at, kind, tags, content, sig };
+  const { kind, tags, content } = draft;
+  const unsigned = { pubkey: key.pubkey, created_at: createdAt, kind, tags, content };
+  const id = sha256Hex(serializeEvent(unsigned));
+  return { id, ...unsigned, sig: signSchnorr(id, key) };
 }
 
 export function tagValue(event: Pick<Draft, 'tags'>, name: string): string | undefined {

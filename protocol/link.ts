@@ -32,11 +32,16 @@ export type GatewayFrame =
   | { type: 'readers'; readers: string[] | null }
   /** The `Index` holds the log up to `seq`. */
   | { type: 'indexed'; seq: number }
-  /** From the workspace: these channels have events after the given sequence numbers. */
-  | { type: 'active'; channels: [id: string, after: number][] }
-  | { type: 'idle'; channel: string }
+  /** From the workspace: channels to follow. One that has just been announced has events after `after`. */
+  | { type: 'active'; channels: Active[]; after?: number }
   /** From the workspace: passing events of an idle channel, to which no gateway has a link. */
   | ({ type: 'relayed' } & Relayed);
+
+/** How long a channel takes it that gateways follow it, once it has announced itself. */
+export const ANNOUNCEMENT_MS = 5 * 60_000;
+
+/** Whatever the channel stores after `active_until` is announced anew. */
+export type Active = { id: string; active_until: number };
 
 export interface Relayed {
   log: string;
@@ -45,8 +50,6 @@ export interface Relayed {
 }
 
 export const CloseCode = {
-  /** The channel went quiet. Its next event will be announced. */
-  idle: 4000,
   /** The replay was cut at a page's end. Reconnect after the last sequence number received. */
   behind: 4001,
   /** A credential of this identity was revoked, or its access was taken away. */

@@ -1,10 +1,11 @@
 import { schnorr } from '@noble/curves/secp256k1.js';
-import { bytesToNumberBE, hexToNumber } from '@noble/curves/utils.js';
+import { hexToNumber } from '@noble/curves/utils.js';
 import { LRUCache } from 'lru-cache';
 import { serializeEvent } from 'nostr-tools/pure';
 import type { NostrEvent } from './event.ts';
 import { sha256Hex } from './keys.ts';
 import { type Refusal, refuse } from './refusal.ts';
+import { challengeOf } from './signing.ts';
 
 const { Point, utils } = schnorr;
 type CurvePoint = typeof Point.BASE;
@@ -22,8 +23,7 @@ function verifyByTable(sig: string, message: string, pubkey: string, author: Cur
   const r = hexToNumber(sig.slice(0, 64));
   const s = hexToNumber(sig.slice(64));
   if (!Point.Fp.isValidNot0(r) || !Point.Fn.isValidNot0(s)) return false;
-  const challenge = utils.taggedHash('BIP0340/challenge', Uint8Array.fromHex(sig.slice(0, 64) + pubkey + message));
-  const e = Point.Fn.create(bytesToNumberBE(challenge));
+  const e = challengeOf(sig.slice(0, 64), pubkey, message);
   const nonce = generator.multiplyUnsafe(s).add(author.multiplyUnsafe(Point.Fn.neg(e)));
   if (nonce.is0()) return false;
   const { x, y } = nonce.toAffine();

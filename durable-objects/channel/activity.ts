@@ -1,45 +1,26 @@
-import { logFault } from '../../platform/log.ts';
 import type { Objects } from '../../platform/objects.ts';
+import { ANNOUNCEMENT_MS } from '../../protocol/link.ts';
 
-const ACTIVE_KEY = 'active';
-
-/** Whether the workspace has told the gateways that this channel has events to follow. */
+/** Whether the gateways are sure to follow this channel. It is in memory, since announcing again costs less than a row. */
 export class Activity {
   readonly #channelId: string;
-  readonly #kv: SyncKvStorage;
   readonly #objects: Objects;
-  #active: boolean;
+  #announcedAt = 0;
 
-  constructor(channelId: string, kv: SyncKvStorage, objects: Objects) {
+  constructor(channelId: string, objects: Objects) {
     this.#channelId = channelId;
-    this.#kv = kv;
     this.#objects = objects;
-    this.#active = kv.get(ACTIVE_KEY) ?? false;
   }
 
   get isActive(): boolean {
-    return this.#active;
+    return Date.now() < this.#announcedAt + ANNOUNCEMENT_MS;
   }
 
   /** Makes sure that gateways know of the events after `seq`. */
   async announce(seq: number): Promise<void> {
-    if (this.#active) return;
+    if (this.isActive) return;
+    const now = Date.now();
     await this.#objects.workspace((workspace) => workspace.announce(this.#channelId, seq));
-    this.#setActive(true);
-  }
-
-  async retire(head: number): Promise<void> {
-    if (!this.#active) return;
-    // First, so that an event which arrives during the call is announced.
-    this.#setActive(false);
-    // If this fails, gateways link to a quiet channel, which costs nothing.
-    await this.#objects
-      .workspace((workspace) => workspace.retire(this.#channelId, head))
-      .catch((error: unknown) => logFault('retiring a channel', error, { channel: this.#channelId }));
-  }
-
-  #setActive(active: boolean): void {
-    this.#active = active;
-    this.#kv.put(ACTIVE_KEY, active);
+    this.#announcedAt = now;
   }
 }

@@ -68,6 +68,10 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
     await this.#room?.journal.awaitIndexed();
   }
 
+  async rebuild(): Promise<void> {
+    await this.#room?.journal.rebuild(['catalogue']);
+  }
+
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {
     return this.#readAs(reader, () => queryEvents(this.#store, this.#own(filters), reader));
   }

@@ -21,7 +21,6 @@ import { WAKES_SCHEMA, Wakes } from './wakes.ts';
 import { WATCHES_SCHEMA, Watches } from './watches.ts';
 
 const MIGRATIONS = [LOG_SCHEMA + ROSTER_SCHEMA + ENDINGS_SCHEMA + LEASES_SCHEMA + WAKES_SCHEMA + WATCHES_SCHEMA];
-const IDLE_MS = 10 * 60_000;
 
 /** A channel's parts, wired to its journal. */
 export class Room {
@@ -46,7 +45,7 @@ export class Room {
     this.id = id;
     this.roster = roster;
     this.#objects = objects;
-    this.#activity = new Activity(id, storage.kv, objects);
+    this.#activity = new Activity(id, objects);
     this.journal = new Journal(ctx, objects, {
       name: id,
       followers: {
@@ -107,14 +106,8 @@ export class Room {
     await this.#objects.workspace((workspace) => workspace.relay(relayed));
   }
 
-  async onAlarm(): Promise<void> {
-    const progress = await this.journal.checkpoint(() => this.wakes.queueAgain());
-    if (progress === 'quiet') {
-      await this.#activity.retire(this.log.head);
-      this.journal.links.closeGateways();
-    } else {
-      this.journal.alarm.ringBy(Date.now() + IDLE_MS);
-    }
+  onAlarm(): Promise<void> {
+    return this.journal.checkpoint(() => this.wakes.queueAgain());
   }
 
   /** For a follower's step that covers all that was stored when it began. */

@@ -1,7 +1,7 @@
 import type { Objects } from '../../platform/objects.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
-import { CloseCode, type LinkEntry, WORKSPACE_LOG } from '../../protocol/link.ts';
+import { type Active, type LinkEntry, WORKSPACE_LOG } from '../../protocol/link.ts';
 import { revokedBy } from '../../protocol/relay-events.ts';
 import { type LinkListener, LogLink, type Source, sourceOf } from './log-link.ts';
 
@@ -20,8 +20,10 @@ export class LinkPool {
   readonly #objects: Objects;
   readonly #listener: PoolListener;
   readonly #channels = new Map<string, LogLink>();
-  readonly #active = new Set<string>();
+  /** Until when each is. */
+  readonly #active = new Map<string, number>();
   readonly #channelListener: LinkListener;
+  #nextExpiry = Number.POSITIVE_INFINITY;
 
   constructor(objects: Objects, listener: PoolListener) {
     this.#objects = objects;
@@ -32,7 +34,7 @@ export class LinkPool {
         if (frame.type === 'passing') listener.onPassing(link, frame.events);
         else if (frame.type === 'readers') listener.onReaders(link);
       },
-      onClose: (link, code) => this.#channelClosed(link, code),
+      onClose: (link) => this.#channelClosed(link),
     };
     this.workspace = new LogLink(objects, WORKSPACE_LOG, undefined, {
       onEntries: (link, entries) => {
@@ -42,9 +44,7 @@ export class LinkPool {
       onOther: (link, frame) => {
         if (frame.type === 'passing') listener.onPassing(link, frame.events);
         else if (frame.type === 'relayed') listener.onPassing(sourceOf(frame), frame.events);
-        else if (frame.type === 'idle') this.#active.delete(frame.channel);
-        else if (frame.type === 'active')
-          for (const [channelId, after] of frame.channels) this.#activated(channelId, after);
+        else if (frame.type === 'active') this.#activated(frame.channels, frame.after);
       },
       onClose: () => listener.onWorkspaceLost(),
     });
@@ -56,7 +56,7 @@ export class LinkPool {
    * An idle channel needs no link, because its next event is announced.
    */
   async follow(channelIds: Set<string> | undefined): Promise<LogLink[]> {
-    for (const channelId of channelIds ?? this.#active)
+    for (const channelId of channelIds ?? this.#active.keys())
       if (this.#active.has(channelId)) this.#link(channelId, undefined);
     const links = channelIds
       ? [...channelIds].flatMap((channelId) => this.#channels.get(channelId) ?? [])
@@ -76,9 +76,27 @@ export class LinkPool {
     for (const link of [this.workspace, ...this.#channels.values()]) link.abandon();
   }
 
-  #activated(channelId: string, after: number): void {
-    this.#active.add(channelId);
-    if (this.#listener.wants(channelId)) this.#link(channelId, after);
+  #activated(channels: Active[], after: number | undefined): void {
+    for (const { id, active_until } of channels) {
+      this.#active.set(id, active_until);
+      this.#nextExpiry = Math.min(this.#nextExpiry, active_until);
+      if (this.#listener.wants(id)) this.#link(id, after);
+    }
+    if (this.#nextExpiry <= Date.now()) this.#dropIdle();
+  }
+
+  #dropIdle(): void {
+    this.#nextExpiry = Number.POSITIVE_INFINITY;
+    for (const [channelId, until] of this.#active) {
+      const link = this.#channels.get(channelId);
+      // A link that is being dialled again may have events to catch up on.
+      if (until > Date.now() || link?.failures) {
+        this.#nextExpiry = Math.min(this.#nextExpiry, until);
+      } else {
+        this.#active.delete(channelId);
+        if (link) this.#drop(link);
+      }
+    }
   }
 
   #link(channelId: string, after: number | undefined): void {
@@ -88,14 +106,13 @@ export class LinkPool {
     void link.dial();
   }
 
-  #channelClosed(link: LogLink, code: number | undefined): void {
-    // The announcement of a new event can overtake the idle close, so an active channel is dialled again.
-    const isOver = code === CloseCode.idle && !this.#active.has(link.log);
-    if (isOver || !this.#listener.wants(link.log)) {
-      this.#channels.delete(link.log);
-      link.abandon();
-    } else {
-      setTimeout(() => void link.dial(), link.failures === 0 ? 0 : backoffMs(link.failures, 50, 10_000));
-    }
+  #drop(link: LogLink): void {
+    this.#channels.delete(link.log);
+    link.abandon();
+  }
+
+  #channelClosed(link: LogLink): void {
+    if (!this.#listener.wants(link.log)) this.#drop(link);
+    else setTimeout(() => void link.dial(), link.failures === 0 ? 0 : backoffMs(link.failures, 50, 10_000));
   }
 }

@@ -17,8 +17,7 @@ export function sourceOf({ log, readers }: Relayed): Source {
 export interface LinkListener {
   onEntries(link: LogLink, entries: LinkEntry[]): void;
   onOther(link: LogLink, frame: LinkFrame): void;
-  /** Without a code, the link could not be opened. */
-  onClose(link: LogLink, code?: number): void;
+  onClose(link: LogLink): void;
 }
 
 /** A gateway's link to one log. It remembers how far it has read, so it can be dialled again without a gap. */
@@ -122,11 +121,11 @@ export class LogLink implements Source {
     this.#socket = undefined;
     if (this.#abandoned) return;
     if (code !== CloseCode.behind) {
-      if (code !== CloseCode.idle) this.failures++;
+      this.failures++;
       this.#live.resolve(false);
       this.#live = Promise.withResolvers();
     }
-    this.#listener.onClose(this, code);
+    this.#listener.onClose(this);
   }
 
   #release(): void {

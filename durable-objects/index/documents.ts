@@ -1,3 +1,5 @@
+import type { Part } from '../../platform/index/parts.ts';
+import type { Match } from '../../platform/index/ranking.ts';
 import { isMessageKind } from '../../protocol/kinds.ts';
 import { relevance, spaced, type Term } from '../../protocol/search.ts';
 import { wordsOf } from '../../protocol/words.ts';
@@ -10,56 +12,64 @@ const logWord = (log: number): string => `§${log}`;
 const authorWord = (actor: string): string => `¶${actor.slice(0, 16)}`;
 const NOT_A_MESSAGE = '¤';
 
-const INDEXING = 'INSERT INTO search (rowid, words) SELECT arrival, words FROM documents WHERE arrival';
+// A document's number begins with its event's date. So the full-text index gives the newest matches first,
+// and `by_time` finds a match's event, which saves a row for every message.
+const PER_SECOND = 2 ** 20;
+const eventOf = (number: string): string =>
+  `events INDEXED BY by_time ON created_at = ${number} / ${PER_SECOND} AND document = ${number}`;
 
-interface Source {
-  pos: number;
-  actor: string;
-  kind: number;
-  text: string;
+// Folding can spell one character as eighteen, and a row has to fit in 2 MB. Plain text never comes near this.
+const LONGEST_WORDS = 400_000;
+
+/** What the full-text index is given for an event's text. */
+export function documentWords(
+  { pos, actor, kind }: { pos: number; actor: string; kind: number },
+  text: string,
+): string {
+  const marks = [logWord(Math.floor(pos / SPAN)), authorWord(actor), ...(isMessageKind(kind) ? [] : [NOT_A_MESSAGE])];
+  return spaced(marks.concat(wordsOf(text))).slice(0, LONGEST_WORDS);
 }
 
-/** FTS5 writes a segment for each statement, so new documents go into it together, at `flush`. */
+/** The full-text index, for the length of one transaction. It writes a segment for each statement, so additions wait for `flush`. */
 export class Documents {
   readonly #sql: SqlStorage;
-  #firstNew: number | undefined;
+  readonly #part: Part;
+  readonly #latestByDate = new Map<number, number>();
+  #added: number[] = [];
 
-  constructor(sql: SqlStorage) {
+  constructor(sql: SqlStorage, part: Part) {
     this.#sql = sql;
+    this.#part = part;
   }
 
-  /** Gives the document's number. */
-  add(source: Source): number {
-    const arrival = this.#store(source, null);
-    this.#firstNew ??= arrival;
-    return arrival;
+  /** No other part of the index gives the same number. */
+  newNumber(createdAt: number): number {
+    const { number, count } = this.#part;
+    const statement = 'SELECT max(document) AS latest FROM events WHERE created_at = ?';
+    const latest =
+      this.#latestByDate.get(createdAt) ?? this.#sql.exec<{ latest: number | null }>(statement, createdAt).one().latest;
+    const next = latest === null ? createdAt * PER_SECOND + number : latest + count;
+    this.#latestByDate.set(createdAt, next);
+    return next;
   }
 
-  /** An edited message keeps the number that it had. */
-  restore(source: Source, number: number | null): void {
-    this.flush();
-    this.#sql.exec(`${INDEXING} = ?`, this.#store(source, number));
+  /** Its row of `events` must have its words by now. */
+  add(number: number): void {
+    this.#added.push(number);
   }
 
-  remove(number: number): void {
-    this.flush();
-    const { words } = this.#sql
-      .exec<{ words: string }>('DELETE FROM documents WHERE arrival = ? RETURNING words', number)
-      .one();
-    this.#sql.exec("INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", number, words);
+  remove(number: number, words: string): void {
+    // One that is still waiting has lost its row, or its words, already.
+    if (this.#added.includes(number)) this.#added = this.#added.filter((added) => added !== number);
+    else this.#sql.exec("INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", number, words);
   }
 
   flush(): void {
-    if (this.#firstNew !== undefined) this.#sql.exec(`${INDEXING} >= ?`, this.#firstNew);
-    this.#firstNew = undefined;
-  }
-
-  #store({ pos, actor, kind, text }: Source, number: number | null): number {
-    const marks = [logWord(Math.floor(pos / SPAN)), authorWord(actor), ...(isMessageKind(kind) ? [] : [NOT_A_MESSAGE])];
-    const words = spaced([...wordsOf(text), ...marks]);
-    return this.#sql
-      .exec<{ arrival: number }>('INSERT INTO documents VALUES (?, ?, ?) RETURNING arrival', number, pos, words)
-      .one().arrival;
+    if (this.#added.length === 0) return;
+    this.#sql.exec(
+      `INSERT INTO search (rowid, words) SELECT document, words FROM json_each(?) added CROSS JOIN ${eventOf('added.value')}`,
+      JSON.stringify(this.#added.splice(0).sort((one, other) => one - other)),
+    );
   }
 }
 
@@ -73,12 +83,6 @@ export interface Lookup {
   /** Only documents with this number or a lower one. */
   upTo?: number;
   count: number;
-}
-
-export interface Match {
-  arrival: number;
-  pos: number;
-  score: number;
 }
 
 /** Words hold only letters, digits and pictographs, so quoting them leaves nothing that FTS5 could take for syntax. */
@@ -96,20 +100,16 @@ export function latestMatches(sql: SqlStorage, lookup: Lookup): Match[] {
   const { terms, logs, conditions, upTo = Number.MAX_SAFE_INTEGER, count } = lookup;
   if (logs?.length === 0) return [];
   const rows = sql.exec(
-    `SELECT arrival, source, documents.words FROM search
-      CROSS JOIN documents ON arrival = search.rowid CROSS JOIN events ON pos = source
+    `SELECT document, pos, events.words FROM search CROSS JOIN ${eventOf('search.rowid')}
       WHERE search MATCH ? AND search.rowid <= CAST(? AS INTEGER) AND ${conditions} ORDER BY search.rowid DESC LIMIT ?`,
     expressionOf(lookup),
     upTo,
     ...conditions.values,
     count,
   );
-  return Array.from(rows.raw<[number, number, string]>(), ([arrival, pos, words]) => ({
-    arrival,
+  return Array.from(rows.raw<[number, number, string]>(), ([document, pos, words]) => ({
+    document,
     pos,
     score: relevance(terms, words),
   }));
 }
-
-/** The sort is stable, so of equal matches the later stays first. */
-export const bestFirst = (matches: Match[]): Match[] => matches.toSorted((one, other) => other.score - one.score);

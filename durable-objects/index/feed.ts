@@ -1,9 +1,10 @@
-import type { Feed, FeedRequest } from '../../operations/ports.ts';
-import type { Standing } from '../../platform/object-apis.ts';
+import type { FeedRequest } from '../../operations/ports.ts';
+import type { Stretch } from '../../platform/index/merging.ts';
+import type { FeedRow, IndexApi, Standing } from '../../platform/object-apis.ts';
 import { Address } from '../../protocol/addresses.ts';
 import { MESSAGE_KINDS } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
-import { type FeedItem, type FeedType, feedTypeSchema, type Page } from '../../protocol/views.ts';
+import type { FeedType } from '../../protocol/views.ts';
 import { type Conditions, takeWithin } from '../shared/conditions.ts';
 import { MESSAGE_COLUMNS, type MessageRow } from '../shared/message-views.ts';
 import { readableBy, SPAN, withinLog } from './layout.ts';
@@ -43,7 +44,14 @@ function keepToPage(conditions: Conditions, source: string, channels: number[], 
   conditions.add(`created_at >= coalesce((${earliest}), 0)`, ...conditions.values, limit);
 }
 
-function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, request: FeedRequest): Page<FeedItem> {
+function readList(
+  sql: SqlStorage,
+  type: FeedType,
+  reader: string,
+  request: FeedRequest,
+  maxBytes: number,
+): Stretch<FeedRow> {
+  const logs = new Logs(sql);
   const { source, byChannel, time, place } = SOURCES[type];
   const { since, cursor, limit } = request;
   const conditions = readableBy(reader).add('listing IS NOT NULL').addIfGiven(`${time} >= ?`, since);
@@ -63,19 +71,19 @@ function readList(sql: SqlStorage, logs: Logs, type: FeedType, reader: string, r
     ...conditions.values,
     limit + 1,
   );
-  const { rows, cut } = takeWithin(selected, LIMITS.pageBytes / request.types.length);
+  const { rows, cut } = takeWithin(selected, maxBytes);
   const items = logs.items(rows.slice(0, limit));
-  const next_cursor = cut || rows.length > limit ? `${items.at(-1)?.created_at}:${rows[items.length - 1]?.pos}` : null;
-  return { items, next_cursor };
+  return { rows: items.map((item, at) => ({ item, pos: rows[at]?.pos ?? 0 })), cut: cut || rows.length > limit };
 }
 
-export function readFeed(sql: SqlStorage, reader: string, request: FeedRequest): Feed {
-  const logs = new Logs(sql);
-  const lists = feedTypeSchema.options.map((type) => [
-    type,
-    request.types.includes(type) ? readList(sql, logs, type, reader, request) : { items: [], next_cursor: null },
-  ]);
-  return Object.fromEntries(lists);
+export function readFeed(
+  sql: SqlStorage,
+  reader: string,
+  request: FeedRequest,
+  maxBytes: number,
+): ReturnType<IndexApi['feed']> {
+  const { types } = request;
+  return Object.fromEntries(types.map((type) => [type, readList(sql, type, reader, request, maxBytes / types.length)]));
 }
 
 /** Unread messages count from the reader's marker, else from when they joined. With neither, nothing is unread. */

@@ -1,29 +1,37 @@
 import { DurableObject } from 'cloudflare:workers';
-import type { Feed, FeedRequest, PageRequest, SearchResults } from '../../operations/ports.ts';
+import type { FeedRequest, PageRequest, SearchResults } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
+import type { Selected, Stretch } from '../../platform/index/merging.ts';
+import { partNamed } from '../../platform/index/parts.ts';
+import { type Hits, type Match, rankWindows, type Window } from '../../platform/index/ranking.ts';
 import type { IndexApi, IndexFeed, Standing, StoredEvents } from '../../platform/object-apis.ts';
 import type { Filter } from '../../protocol/filter.ts';
+import { LIMITS } from '../../protocol/limits.ts';
 import { isRefusal, type Outcome, unknownMessage } from '../../protocol/refusal.ts';
 import type { Search } from '../../protocol/search.ts';
 import type { ReactionView } from '../../protocol/views.ts';
 import { batcher } from '../shared/batcher.ts';
-import { countEvents, queryEvents } from '../shared/filter-query.ts';
+import { countEvents, queryEvents, selectEvents } from '../shared/filter-query.ts';
 import { reactionsTo } from '../shared/message-views.ts';
 import { migrate } from '../shared/schema.ts';
 import { readFeed, standings } from './feed.ts';
-import { applyFeeds } from './intake.ts';
+import { Intake } from './intake.ts';
 import { MIGRATIONS } from './layout.ts';
 import { Logs } from './logs.ts';
 import { mutedBy, Pushes } from './pushes.ts';
 import { carriedFiles, findEvent, storeFor } from './reads.ts';
-import { searchMessages } from './search.ts';
+import { hitsOf, searchWindow } from './search.ts';
 
 type Waiting = { feed: IndexFeed } & Omit<PromiseWithResolvers<number>, 'promise'>;
 
-/** A copy of every log, for reads across channels. The logs feed it by cursor, so it can be rebuilt from them. */
+/** A copy of every log, or of this part's logs, for reads across channels. They feed it by cursor, so it can be rebuilt. */
 export class Index extends DurableObject<Env> implements IndexApi {
   readonly #sql = this.ctx.storage.sql;
   readonly #pushes = new Pushes(this.ctx.storage, this.env);
+  readonly #part = partNamed(this.ctx.id.name as string);
+  /** This part's share of a page that all of them fill. */
+  readonly #shareBytes = LIMITS.pageBytes / this.#part.count;
+  readonly #intake = new Intake(this.ctx.storage, this.#pushes, this.#part);
   readonly #gather = batcher<Waiting>((waiting) => this.#applyTogether(waiting));
 
   constructor(ctx: DurableObjectState, env: Env) {
@@ -38,16 +46,21 @@ export class Index extends DurableObject<Env> implements IndexApi {
   /** Feeds that arrive together share a transaction. If it fails, one log's fault must not hold up the others. */
   #applyTogether(waiting: Waiting[]): void {
     try {
-      const heads = applyFeeds(
-        this.ctx.storage,
-        this.#pushes,
-        waiting.map(({ feed }) => feed),
-      );
+      const heads = this.#intake.apply(waiting.map(({ feed }) => feed));
       for (const [position, { resolve }] of waiting.entries()) resolve(heads[position] as number);
     } catch (error) {
       if (waiting.length === 1) waiting[0]?.reject(error);
       else for (const each of waiting) this.#applyTogether([each]);
     }
+  }
+
+  forgetSome(log: string): boolean {
+    return this.#intake.forgetSome(log);
+  }
+
+  select(filters: Filter[], reader: string): Outcome<Stretch<Selected>[]> {
+    const store = storeFor(this.#sql, filters, reader);
+    return isRefusal(store) ? store : selectEvents(store, filters, reader, this.#shareBytes);
   }
 
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {
@@ -81,8 +94,8 @@ export class Index extends DurableObject<Env> implements IndexApi {
     return standings(this.#sql, channelIds, reader);
   }
 
-  feed(reader: string, request: FeedRequest): Feed {
-    return readFeed(this.#sql, reader, request);
+  feed(reader: string, request: FeedRequest): ReturnType<IndexApi['feed']> {
+    return readFeed(this.#sql, reader, request, this.#shareBytes);
   }
 
   muted(reader: string): string[] {
@@ -93,7 +106,16 @@ export class Index extends DurableObject<Env> implements IndexApi {
     return this.#pushes.onAlarm();
   }
 
-  search(search: Search, reader: string, request: PageRequest): SearchResults {
-    return searchMessages(this.#sql, search, reader, request);
+  search(search: Search, reader: string, request: PageRequest): Promise<SearchResults> {
+    const window = this.searchWindow(search, reader, request.cursor);
+    return rankWindows([window], request, (chosen) => hitsOf(this.#sql, search, reader, chosen, LIMITS.pageBytes));
+  }
+
+  searchWindow(search: Search, reader: string, cursor: string | undefined): Window {
+    return searchWindow(this.#sql, search, reader, cursor);
+  }
+
+  hits(search: Search, reader: string, chosen: Match[]): Hits {
+    return hitsOf(this.#sql, search, reader, chosen, this.#shareBytes);
   }
 }

@@ -20,8 +20,7 @@ export function readableBy(reader: string, conditions: Conditions = forAudience(
 }
 
 // `members.since` is the entry by which the member came. `notices` holds the messages that are meant for someone.
-// `search` numbers its documents in order of arrival, so that it can give the newest matches without reading the rest.
-// Without its index of prefixes, a short one would read every use of every word that it begins.
+// Without the index of prefixes in `search`, a short one would read every use of every word that it begins.
 export const MIGRATIONS = [
   `CREATE TABLE logs (
     number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, title TEXT NOT NULL DEFAULT '',
@@ -29,7 +28,8 @@ export const MIGRATIONS = [
   CREATE INDEX open_logs ON logs (number) WHERE open;
   CREATE TABLE members (pubkey TEXT, log INTEGER, since INTEGER NOT NULL, PRIMARY KEY (pubkey, log)) WITHOUT ROWID;
   CREATE INDEX members_by_log ON members (log);
-  ${eventsTable('log INTEGER NOT NULL, by_agent INTEGER NOT NULL, document INTEGER')}
+  ${eventsTable('log INTEGER NOT NULL, by_agent INTEGER NOT NULL, document INTEGER, words TEXT')}
+  CREATE INDEX by_time ON events (created_at DESC, document DESC);
   CREATE INDEX by_id ON events (id);
   CREATE INDEX by_log ON events (log, created_at DESC, id);
   CREATE INDEX by_author ON events (pubkey, created_at DESC, id);
@@ -43,7 +43,5 @@ export const MIGRATIONS = [
     message INTEGER, device TEXT, recipient TEXT NOT NULL, attempts INTEGER NOT NULL, due_at INTEGER NOT NULL,
     PRIMARY KEY (message, device)) WITHOUT ROWID;
   CREATE TABLE attachments (sha256 TEXT, message INTEGER, file_name TEXT, PRIMARY KEY (sha256, message)) WITHOUT ROWID;
-  CREATE TABLE documents (arrival INTEGER PRIMARY KEY, source INTEGER NOT NULL, words TEXT NOT NULL);
-  CREATE VIRTUAL TABLE search USING fts5(
-    words, content = documents, content_rowid = arrival, columnsize = 0, tokenize = ascii, prefix = '1 2 3');`,
+  CREATE VIRTUAL TABLE search USING fts5(words, content = '', columnsize = 0, tokenize = ascii, prefix = '1 2 3');`,
 ];

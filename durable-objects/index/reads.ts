@@ -1,10 +1,11 @@
+import { bestFirst } from '../../platform/index/ranking.ts';
 import { type Filter, namedChannels } from '../../protocol/filter.ts';
 import { isMessageKind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { type Outcome, unknownChannel } from '../../protocol/refusal.ts';
 import { asksNothing } from '../../protocol/search.ts';
 import type { EventStore } from '../shared/filter-query.ts';
-import { bestFirst, latestMatches } from './documents.ts';
+import { latestMatches } from './documents.ts';
 import { readableBy } from './layout.ts';
 import { Logs } from './logs.ts';
 
@@ -21,7 +22,7 @@ export function storeFor(sql: SqlStorage, filters: Filter[], reader: string): Ou
       else readableBy(reader, conditions);
     },
     search(search, { kinds, channels }, conditions, limit) {
-      if (asksNothing(search)) return [];
+      if (asksNothing(search)) return new Map();
       const places = search.within ?? channels;
       const matches = latestMatches(sql, {
         terms: search.terms,
@@ -31,9 +32,11 @@ export function storeFor(sql: SqlStorage, filters: Filter[], reader: string): Ou
         conditions: conditions.among('pubkey', search.from),
         count: Math.max(limit, LIMITS.searchWindow),
       });
-      return bestFirst(matches)
-        .slice(0, limit)
-        .map(({ pos }) => pos);
+      return new Map(
+        bestFirst(matches)
+          .slice(0, limit)
+          .map(({ pos, score }) => [pos, score]),
+      );
     },
   };
 }

@@ -16,6 +16,7 @@ import { EventTable, eventsTable, PLACEMENT_COLUMNS, type StoredRow, under } fro
 export const LOG_SCHEMA = `
   ${eventsTable('idempotency_key TEXT, cause TEXT')}
   CREATE UNIQUE INDEX by_id ON events (id);
+  CREATE INDEX by_time ON events (created_at DESC, id);
   CREATE UNIQUE INDEX by_idempotency_key ON events (actor, idempotency_key) WHERE idempotency_key IS NOT NULL;
   CREATE INDEX by_root ON events (root) WHERE root IS NOT NULL;
   CREATE TABLE gone (

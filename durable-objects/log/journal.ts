@@ -12,6 +12,13 @@ import { type Follower, Outbox } from './outbox.ts';
 const CHECKPOINT_MS = 5000;
 const LONGEST_RETRY_MS = 5 * 60_000;
 const FAILURES_KEY = 'failed-checkpoints';
+const REBUILD_KEY = 'rebuild';
+
+/** The index's copy is erased and then fed again. What the log held at the start is no news. */
+interface Rebuild {
+  isErased: boolean;
+  head: number;
+}
 
 export interface JournalOwner {
   name: string;
@@ -39,6 +46,7 @@ export class Journal {
   readonly #owner: JournalOwner;
   readonly #objects: Objects;
   readonly #outbox: Outbox;
+  #rebuild: Rebuild | undefined;
   readonly #enqueue = batcher<Job>((jobs) => void this.#flush(jobs));
 
   constructor(ctx: DurableObjectState, objects: Objects, owner: JournalOwner) {
@@ -46,6 +54,7 @@ export class Journal {
     this.links = new Links(ctx, this.log);
     this.alarm = new Alarm(ctx.storage);
     this.#kv = ctx.storage.kv;
+    this.#rebuild = this.#kv.get(REBUILD_KEY);
     this.#owner = owner;
     this.#objects = objects;
     this.#outbox = new Outbox(this.#kv, owner.name, { index: (cursor) => this.#feedIndex(cursor), ...owner.followers });
@@ -69,6 +78,14 @@ export class Journal {
     await this.#outbox.drain(this.log.head);
   }
 
+  /** Has the `Index` and these other followers start again from the first entry. The alarm does the work. */
+  async rebuild(followers: string[]): Promise<void> {
+    await this.#outbox.rewind(['index', ...followers], () => {
+      this.#setRebuild({ isErased: false, head: this.log.head });
+      this.alarm.ringBy(Date.now());
+    });
+  }
+
   hasReached(seq: number, followers: string[]): boolean {
     return followers.every((follower) => this.#outbox.cursorOf(follower) >= seq);
   }
@@ -77,20 +94,19 @@ export class Journal {
    * The alarm's work. `retry` is the owner's own unfinished business, and tells whether none is left.
    * While anything is left, the alarm is set again, with backoff.
    */
-  async checkpoint(retry: () => Promise<boolean> = async () => true): Promise<'behind' | 'moved' | 'quiet'> {
+  async checkpoint(retry: () => Promise<boolean> = async () => true): Promise<void> {
     this.alarm.rang();
     const done = await Promise.all([this.#outbox.drain(this.log.head), retry()]);
     const moved = this.#outbox.save();
     const failures = this.#kv.get<number>(FAILURES_KEY) ?? 0;
     if (done.every(Boolean)) {
       if (failures > 0) this.#kv.delete(FAILURES_KEY);
-      return moved ? 'moved' : 'quiet';
+      return;
     }
     // In a busy log something is often under way, and the newest of it must not wait out the failures of the rest.
     const inARow = moved ? 1 : failures + 1;
     if (inARow !== failures) this.#kv.put(FAILURES_KEY, inARow);
     this.alarm.ringBy(Date.now() + backoffMs(inARow, CHECKPOINT_MS, LONGEST_RETRY_MS));
-    return 'behind';
   }
 
   // Writes with no await between them share one commit, and the runtime holds back all output until it is durable.
@@ -121,9 +137,21 @@ export class Journal {
     }
   }
 
+  #setRebuild(rebuild: Rebuild): void {
+    this.#rebuild = rebuild;
+    this.#kv.put(REBUILD_KEY, rebuild);
+  }
+
   async #feedIndex(after: number): Promise<number> {
+    const log = this.#owner.name;
+    if (this.#rebuild?.isErased === false) {
+      const isAnyLeft = await this.#objects.index((index) => index.forgetSome(log));
+      if (!isAnyLeft) this.#setRebuild({ ...this.#rebuild, isErased: true });
+      return 0;
+    }
     const feed = {
-      log: this.#owner.name,
+      log,
+      newsAfter: this.#rebuild?.head ?? 0,
       after,
       entries: this.log.after(after),
       access: this.#owner.accessAfter(after),

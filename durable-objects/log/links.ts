@@ -72,10 +72,6 @@ export class Links {
     }
   }
 
-  closeGateways(): void {
-    for (const socket of this.#ctx.getWebSockets(GATEWAY)) close(socket, CloseCode.idle, 'idle');
-  }
-
   closeReaders(losesAccess: (reader: string) => boolean): void {
     for (const socket of this.#ctx.getWebSockets(READER)) {
       if (losesAccess(this.#readerOf(socket))) close(socket, CloseCode.revoked, 'access revoked');

@@ -44,6 +44,14 @@ export class Outbox {
     return (await Promise.all(attempts)).every(Boolean);
   }
 
+  /** Sets these followers back to the start, once none of them is at work. `along` commits together with that. */
+  async rewind(names: string[], along: () => void): Promise<void> {
+    while (names.some((name) => this.#running.has(name))) await Promise.allSettled(this.#running.values());
+    for (const name of names) this.#cursors[name] = 0;
+    this.#kv.put(CURSORS_KEY, this.#cursors);
+    along();
+  }
+
   /** Cursors live in memory between saves, since losing them only repeats harmless work. Tells whether any had moved. */
   save(): boolean {
     if (!this.#unsaved) return false;

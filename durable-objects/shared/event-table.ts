@@ -11,7 +11,6 @@ export const eventsTable = (extraColumns: string): string => `
     pos INTEGER PRIMARY KEY, id TEXT NOT NULL, pubkey TEXT NOT NULL, kind INTEGER NOT NULL, created_at INTEGER NOT NULL,
     actor TEXT NOT NULL, listing TEXT, address TEXT, audience TEXT, parent TEXT, root TEXT, depth INTEGER, target TEXT,
     ${extraColumns}, edit TEXT, json TEXT NOT NULL);
-  CREATE INDEX by_time ON events (created_at DESC, id);
   CREATE INDEX by_kind ON events (kind, created_at DESC, id) WHERE kind != ${Kind.message};
   CREATE UNIQUE INDEX by_address ON events (address) WHERE address IS NOT NULL;
   CREATE TABLE tags (

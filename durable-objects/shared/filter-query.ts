@@ -1,3 +1,4 @@
+import { type Selected, type Stretch, storedEventsOf } from '../../platform/index/merging.ts';
 import type { StoredEvents } from '../../platform/object-apis.ts';
 import type { Filter } from '../../protocol/filter.ts';
 import { Kind } from '../../protocol/kinds.ts';
@@ -30,8 +31,8 @@ export interface EventStore {
   sql: SqlStorage;
   /** Adds the conditions that keep a filter to its channels and to what the reader may see. */
   confine?(conditions: Conditions, filter: Filter): void;
-  /** The positions of the matches that also meet the conditions, best first. Only the `Index` can search. */
-  search?(search: Search, filter: Filter, conditions: Conditions, limit: number): number[];
+  /** The scores, by position, of the matches that also meet the conditions, best first. Only the `Index` can search. */
+  search?(search: Search, filter: Filter, conditions: Conditions, limit: number): Map<number, number>;
   locate: Locate;
 }
 
@@ -53,56 +54,65 @@ function conditionsOf(store: EventStore, filter: Filter, reader: string): Condit
   return conditions;
 }
 
-/** The rows at these positions, in the order given. */
-export function rowsAt<Selected extends Record<string, SqlStorageValue>>(
+/** The rows at these positions that meet the conditions, in the order given. */
+export function rowsAt<Columns extends Record<string, SqlStorageValue>>(
   sql: SqlStorage,
   columns: string,
   positions: number[],
-): Iterable<Selected> {
+  conditions: Conditions = new Conditions(),
+): Iterable<Columns> {
   const wanted = 'SELECT value AS wanted FROM json_each(?)';
-  return sql.exec<Selected>(
-    `SELECT ${columns} FROM (${wanted}) CROSS JOIN events ON pos = wanted`,
+  return sql.exec<Columns>(
+    `SELECT ${columns} FROM (${wanted}) CROSS JOIN events ON pos = wanted WHERE ${conditions}`,
     JSON.stringify(positions),
+    ...conditions.values,
   );
 }
 
-function select<Selected extends Record<string, SqlStorageValue>>(
+function select<Columns extends Record<string, SqlStorageValue>>(
   store: EventStore,
   filter: Filter,
   reader: string,
   columns: string,
   limit: number,
-): Iterable<Selected> {
+): { rows: Iterable<Columns>; scores?: Map<number, number> } {
   const conditions = conditionsOf(store, filter, reader);
-  if (filter.search) return rowsAt(store.sql, columns, store.search?.(filter.search, filter, conditions, limit) ?? []);
+  if (filter.search) {
+    const scores = store.search?.(filter.search, filter, conditions, limit);
+    return { rows: rowsAt(store.sql, columns, [...(scores?.keys() ?? [])]), scores };
+  }
   const statement = `SELECT ${columns} FROM events WHERE ${conditions} ORDER BY created_at DESC, id LIMIT ?`;
-  return store.sql.exec<Selected>(statement, ...conditions.values, limit);
+  return { rows: store.sql.exec<Columns>(statement, ...conditions.values, limit) };
 }
 
-const newestFirst = (one: Row, other: Row): number => other.created_at - one.created_at || (one.id < other.id ? -1 : 1);
+/** What each filter selects. They share `maxBytes`. */
+export function selectEvents(
+  store: EventStore,
+  filters: Filter[],
+  reader: string,
+  maxBytes: number,
+): Stretch<Selected>[] {
+  return filters.map((filter) => {
+    const { rows: selected, scores } = select<Row>(store, filter, reader, 'pos, id, created_at, json', filter.limit);
+    const { rows, cut } = takeWithin(selected, maxBytes / filters.length);
+    const located = rows.map(({ pos, id, created_at, json }) => {
+      const [log, seq] = store.locate(pos);
+      return { id, created_at, json, log, seq, score: scores?.get(pos) };
+    });
+    return { rows: located, cut };
+  });
+}
 
 export function queryEvents(store: EventStore, filters: Filter[], reader: string): StoredEvents {
-  const found = new Map<number, Row>();
-  for (const filter of filters) {
-    const selected = select<Row>(store, filter, reader, 'pos, id, created_at, json', filter.limit);
-    for (const row of takeWithin(selected, LIMITS.pageBytes / filters.length).rows) found.set(row.pos, row);
-  }
-  const rows = [...found.values()];
-  // NIP-50 puts a search's results in order of quality.
-  if (filters.length > 1 && !filters.some(({ search }) => search)) rows.sort(newestFirst);
-  const reached = new Map<string, number>();
-  for (const { pos } of rows) {
-    const [log, seq] = store.locate(pos);
-    if (seq > (reached.get(log) ?? 0)) reached.set(log, seq);
-  }
-  return { lines: rows.map(({ json }) => json).join('\n'), reached };
+  return storedEventsOf(filters, selectEvents(store, filters, reader, LIMITS.pageBytes));
 }
 
 /** NIP-45. */
 export function countEvents(store: EventStore, filters: Filter[], reader: string): number {
   const found = new Set<number>();
   for (const filter of filters) {
-    for (const { pos } of select<{ pos: number }>(store, filter, reader, 'pos', LIMITS.countedEvents)) found.add(pos);
+    for (const { pos } of select<{ pos: number }>(store, filter, reader, 'pos', LIMITS.countedEvents).rows)
+      found.add(pos);
   }
   return Math.min(found.size, LIMITS.countedEvents);
 }

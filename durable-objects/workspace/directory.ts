@@ -1,8 +1,15 @@
+import { type Active, ANNOUNCEMENT_MS } from '../../protocol/link.ts';
+
 export const DIRECTORY_SCHEMA = `
-  CREATE TABLE active_channels (id TEXT PRIMARY KEY, after_seq INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE TABLE channels (id TEXT PRIMARY KEY, active_until INTEGER NOT NULL) WITHOUT ROWID;
   CREATE TABLE direct_links (reader TEXT, channel TEXT, PRIMARY KEY (reader, channel)) WITHOUT ROWID;`;
 
-/** Which channels gateways should follow, and where a revocation has to look for an identity's own links. */
+const MINUTE_MS = 60_000;
+// Longer than a channel relies on its announcement, by a margin for the objects' clocks.
+const LEAST_ACTIVE_MS = ANNOUNCEMENT_MS + MINUTE_MS;
+const RENEWAL_MS = 30 * MINUTE_MS;
+
+/** Every channel, how long gateways should follow it, and where a revocation has to look for an identity's own links. */
 export class Directory {
   readonly #sql: SqlStorage;
 
@@ -10,19 +17,24 @@ export class Directory {
     this.#sql = sql;
   }
 
-  activate(channelId: string, after: number): void {
-    this.#sql.exec('INSERT OR REPLACE INTO active_channels VALUES (?, ?)', channelId, after);
+  /** Most announcements find enough time left, and write nothing. */
+  activate(channelId: string): Active {
+    const now = Date.now();
+    const [known] = this.#sql.exec<Active>('SELECT id, active_until FROM channels WHERE id = ?', channelId);
+    if (known && known.active_until >= now + LEAST_ACTIVE_MS) return known;
+    // In whole minutes, so that a gateway lets go of its idle links together.
+    const active_until = Math.ceil((now + RENEWAL_MS) / MINUTE_MS) * MINUTE_MS;
+    this.#sql.exec('REPLACE INTO channels VALUES (?, ?)', channelId, active_until);
+    return { id: channelId, active_until };
   }
 
-  /** False if the channel has been announced again since it reached `head`. */
-  deactivate(channelId: string, head: number): boolean {
-    return (
-      this.#sql.exec('DELETE FROM active_channels WHERE id = ? AND after_seq < ?', channelId, head).rowsWritten > 0
-    );
+  active(): Active[] {
+    return this.#sql.exec<Active>('SELECT id, active_until FROM channels WHERE active_until > ?', Date.now()).toArray();
   }
 
-  active(): [id: string, after: number][] {
-    return [...this.#sql.exec('SELECT id, after_seq FROM active_channels').raw<[string, number]>()];
+  channelsAfter(channelId: string, limit: number): string[] {
+    const rows = this.#sql.exec('SELECT id FROM channels WHERE id > ? ORDER BY id LIMIT ?', channelId, limit);
+    return [...rows.raw<[string]>()].flat();
   }
 
   recordLink(reader: string, channelId: string): void {

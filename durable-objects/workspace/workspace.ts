@@ -52,18 +52,20 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     return this.#journal.awaitIndexed();
   }
 
+  rebuild(): Promise<void> {
+    return this.#journal.rebuild([]);
+  }
+
   head(): number {
     return this.#journal.log.head;
   }
 
   announce(channelId: string, after: number): void {
-    this.#directory.activate(channelId, after);
-    this.#journal.links.tellGateways({ type: 'active', channels: [[channelId, after]] });
+    this.#journal.links.tellGateways({ type: 'active', channels: [this.#directory.activate(channelId)], after });
   }
 
-  retire(channelId: string, head: number): void {
-    if (this.#directory.deactivate(channelId, head))
-      this.#journal.links.tellGateways({ type: 'idle', channel: channelId });
+  channelsAfter(channelId: string, limit: number): string[] {
+    return this.#directory.channelsAfter(channelId, limit);
   }
 
   recordLink(reader: string, channelId: string): void {

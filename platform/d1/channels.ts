@@ -43,7 +43,7 @@ export async function projectChannel(
       db
         .insert(channels)
         .values({ id: state.id, ...row })
-        .onConflictDoUpdate({ target: channels.id, set: row, setWhere: sql`${channels.seq} < ${seq}` }),
+        .onConflictDoUpdate({ target: channels.id, set: row, setWhere: sql`${channels.seq} <= ${seq}` }),
       db
         .insert(memberships)
         .select(
@@ -52,7 +52,7 @@ export async function projectChannel(
         .onConflictDoUpdate({
           target: [memberships.pubkey, memberships.channel_id],
           set: { role: sql`excluded.role`, seq },
-          setWhere: sql`${memberships.seq} < ${seq}`,
+          setWhere: sql`${memberships.seq} <= ${seq}`,
         }),
     ]),
   );

@@ -68,7 +68,10 @@ const FAULTS = {
   'Agent evicted': (world, { agent }) => evict(world, 'AGENT', agent.pubkey),
   'Channel evicted': (world, _crew, channel) => evict(world, 'CHANNEL', channel.id),
   'Workspace and Index evicted': (world) =>
-    Promise.all([evict(world, 'WORKSPACE', 'workspace'), evict(world, 'INDEX', 'index')]),
+    Promise.all([
+      evict(world, 'WORKSPACE', 'workspace'),
+      evict(world, 'INDEX', `index-0-of-${process.env.SPROUT_INDEXES ?? 1}`),
+    ]),
 };
 
 const mentionArbitrary = fc.record({

@@ -29,15 +29,11 @@ async function speaker() {
 
 test('a plain message on a socket, in a burst, alone, and in a quiet channel', async () => {
   const { channel, say, ring } = await speaker();
-  expect(await costOf(say)).toMatchObject({ rowsWritten: 10, objectCalls: 2, d1Queries: 0 });
+  expect(await costOf(say)).toMatchObject({ rowsWritten: 9, objectCalls: 2, d1Queries: 0 });
   await ring();
-  expect(await costOf(() => say().then(ring))).toMatchObject({ rowsWritten: 13, objectCalls: 2, d1Queries: 0 });
+  expect(await costOf(() => say().then(ring))).toMatchObject({ rowsWritten: 11, objectCalls: 2, d1Queries: 0 });
   await goIdle(channel);
-  expect(await costOf(() => say().then(ring).then(ring))).toMatchObject({
-    rowsWritten: 17,
-    objectCalls: 4,
-    d1Queries: 0,
-  });
+  expect(await costOf(() => say().then(ring))).toMatchObject({ rowsWritten: 12, objectCalls: 3, d1Queries: 0 });
   expect(await runInDurableObject(channelStub(channel), (_instance, { storage }) => storage.getAlarm())).toBeNull();
 });
 
@@ -55,7 +51,7 @@ test('a message and a reaction over HTTP', async () => {
     await costOf(() => person.post(channel, 'Some words')),
     await costOf(() => person.call('add_reaction', { event_id, emoji: '👍' })),
   ]).toMatchObject([
-    { rowsWritten: 10, objectCalls: 2, d1Queries: 1 },
+    { rowsWritten: 9, objectCalls: 2, d1Queries: 1 },
     { rowsWritten: 14, objectCalls: 4, d1Queries: 1 },
   ]);
 });

@@ -106,7 +106,7 @@ describe('the index', () => {
 
     await runDurableObjectAlarm(channelStub(channel));
 
-    expect(await rowsOf(indexStub(), `SELECT 1 FROM events WHERE id = '${event_id}'`)).toHaveLength(1);
+    expect(await rowsOf(indexStub(channel), `SELECT 1 FROM events WHERE id = '${event_id}'`)).toHaveLength(1);
   });
 
   test('is fed again from the start by a log that finds it empty', async () => {
@@ -114,8 +114,8 @@ describe('the index', () => {
     const channel = await owner.channel({ visibility: 'private' });
     await owner.call('add_channel_member', { channel_id: channel.id, pubkey: member.pubkey });
     const before = await owner.post(channel, 'Before');
-    await runInDurableObject(indexStub(), (_instance, { storage }) => storage.deleteAll());
-    await evictDurableObject(indexStub());
+    await runInDurableObject(indexStub(channel), (_instance, { storage }) => storage.deleteAll());
+    await evictDurableObject(indexStub(channel));
 
     await owner.post(channel, 'After');
 

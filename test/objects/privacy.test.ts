@@ -230,7 +230,7 @@ describe.each([
 });
 
 async function evictAll(channel) {
-  for (const stub of [channelStub(channel), workspaceStub(), indexStub()]) await evictDurableObject(stub);
+  for (const stub of [channelStub(channel), workspaceStub(), indexStub(channel)]) await evictDurableObject(stub);
 }
 
 async function idleAndEvict(channel) {
@@ -328,7 +328,7 @@ describe.each([
       [{ '#h': [channel_id] }, {}].map((scope) => member.subscribe({ ...scope, kinds: [20002] })),
     );
     const overheard = await stranger.subscribe({ kinds: [20002] });
-    const stubs = [channelStub(channel), workspaceStub(), indexStub()];
+    const stubs = [channelStub(channel), workspaceStub(), indexStub(channel)];
     // Their checkpoints would otherwise fall due in the middle of the count.
     for (const stub of stubs) await runDurableObjectAlarm(stub);
     await upset(channel);

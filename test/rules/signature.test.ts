@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { sign } from '../../protocol/event.ts';
 import { parseSecretKey } from '../../protocol/keys.ts';
 import { checkSignature, verifySchnorr } from '../../protocol/signature.ts';
+import { signSchnorr } from '../../protocol/signing.ts';
 
 const { Fn, Fp, BASE } = schnorr.Point;
 const key = parseSecretKey('07'.repeat(32));
@@ -52,4 +53,19 @@ test.each([
 
 test('a key that is not on the curve verifies nothing', () => {
   expect(verifySchnorr(event.sig, event.id, 'f'.repeat(64))).toBe(false);
+});
+
+test("a signature is byte for byte the library's, also with a key that has signed before", async () => {
+  const bytes = fc.uint8Array({ minLength: 32, maxLength: 32 });
+  const property = fc.property(fc.bigInt({ min: 1n, max: Fn.ORDER - 1n }), bytes, bytes, (secret, one, other) => {
+    const signer = parseSecretKey(hex32(secret));
+    for (const [message, randomness] of [
+      [one, other],
+      [other, one],
+    ])
+      expect(signSchnorr(message.toHex(), signer, randomness)).toBe(
+        schnorr.sign(message, signer.secret, randomness).toHex(),
+      );
+  });
+  await fc.assert(property, { seed: 340, numRuns: 60 });
 });

@@ -1,7 +1,9 @@
-import { runDurableObjectAlarm, runInDurableObject } from 'cloudflare:test';
+import { evictDurableObject, runDurableObjectAlarm, runInDurableObject } from 'cloudflare:test';
 import { env, exports } from 'cloudflare:workers';
 import { expect, onTestFinished, vi } from 'vitest';
 import { SproutClient } from '../../client/client.ts';
+import { partName, partOf } from '../../platform/index/parts.ts';
+import { settingsOf } from '../../platform/settings.ts';
 import { HARNESS_PATH } from '../../protocol/harness.ts';
 import { parseSecretKey } from '../../protocol/keys.ts';
 import { isRefusal } from '../../protocol/refusal.ts';
@@ -94,15 +96,28 @@ export const owner = memberOf({ pubkey: ownerKey.pubkey, nsec: env.OWNER_SECRET 
 
 export const channelStub = ({ id }) => env.CHANNEL.getByName(id);
 export const workspaceStub = () => env.WORKSPACE.getByName('workspace');
-export const indexStub = () => env.INDEX.getByName('index');
+/** The part of the index that holds a channel, or else the workspace's log. */
+export function indexStub({ id } = { id: 'workspace' }) {
+  const count = settingsOf(env).indexes;
+  return env.INDEX.getByName(partName({ number: partOf(id, count), count }));
+}
 export const agentStub = ({ pubkey }) => env.AGENT.getByName(pubkey);
 
 export const rowsOf = (stub, query) =>
   runInDurableObject(stub, (_instance, { storage }) => storage.sql.exec(query).toArray());
 
+/** What half an hour of quiet does: the channel sleeps, its announcement runs out, and gateways let go of it. */
 export async function goIdle(channel) {
   while (await runDurableObjectAlarm(channelStub(channel)));
-  expect(await rowsOf(workspaceStub(), `SELECT * FROM active_channels WHERE id = '${channel.id}'`)).toEqual([]);
+  await evictDurableObject(channelStub(channel));
+  await runInDurableObject(workspaceStub(), (_instance, state) => {
+    const expire = 'UPDATE channels SET active_until = 1 WHERE id = ? RETURNING *';
+    const channels = state.storage.sql.exec(expire, channel.id).toArray();
+    for (const gateway of state.getWebSockets('gateway')) gateway.send(JSON.stringify({ type: 'active', channels }));
+  });
+  const isLinked = (_instance, state) =>
+    state.getWebSockets('gateway').some(({ readyState }) => readyState === WebSocket.OPEN);
+  await expect.poll(() => runInDurableObject(channelStub(channel), isLinked)).toBe(false);
 }
 
 /** Makes a method of one class of object throw, until the returned function or the test's end mends it. */
