@@ -1,13 +1,10 @@
-import type { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import {
-  CompleteRequestSchema,
+  type CompleteRequest,
   ErrorCode,
-  GetPromptRequestSchema,
-  ListPromptsRequestSchema,
-  ListResourcesRequestSchema,
-  ListResourceTemplatesRequestSchema,
+  type GetPromptRequest,
+  type ListResourcesRequest,
   McpError,
-  ReadResourceRequestSchema,
+  type ReadResourceRequest,
 } from '@modelcontextprotocol/sdk/types.js';
 import { findOperation, type InputOf, type OperationName, type OutputOf } from '../operations/catalogue.ts';
 import { channelNameKey } from '../protocol/channel-events.ts';
@@ -39,41 +36,43 @@ function channelIn(uri: string): string {
   }
 }
 
-export function serveExtras(server: Server, call: CallOperation): void {
+export function extrasFor(call: CallOperation) {
   async function read<Name extends OperationName>(name: Name, input: InputOf<Name>): Promise<OutputOf<Name>> {
     const output = await call(findOperation(name), input);
     if (isRefusal(output)) throw new McpError(ErrorCode.InvalidParams, refusalText(output));
     return output as OutputOf<Name>;
   }
 
-  server.setRequestHandler(ListResourcesRequestSchema, async ({ params }) => {
-    const { channels, next_cursor } = await read('list_channels', { cursor: params?.cursor });
-    const resources = channels
-      .filter(({ channel_type }) => channel_type !== 'dm')
-      .map(({ id, name }) => ({ uri: CANVAS_URI + id, name: `Canvas of ${name}`, mimeType: 'text/markdown' }));
-    return { resources, nextCursor: next_cursor ?? undefined };
-  });
-  server.setRequestHandler(ListResourceTemplatesRequestSchema, () => ({
-    resourceTemplates: [
-      { uriTemplate: `${CANVAS_URI}{+channel}`, name: "A channel's canvas", mimeType: 'text/markdown' },
-    ],
-  }));
-  server.setRequestHandler(ReadResourceRequestSchema, async ({ params: { uri } }) => {
-    if (!uri.startsWith(CANVAS_URI))
-      throw new McpError(ErrorCode.InvalidParams, `a resource starts with ${CANVAS_URI}`);
-    const { content } = await read('get_canvas', { channel_id: channelIn(uri) });
-    return { contents: [{ uri, mimeType: 'text/markdown', text: content ?? '' }] };
-  });
-  server.setRequestHandler(ListPromptsRequestSchema, () => ({ prompts: [CATCH_UP] }));
-  server.setRequestHandler(GetPromptRequestSchema, ({ params }) => {
-    if (params.name !== CATCH_UP.name)
-      throw new McpError(ErrorCode.InvalidParams, `the only prompt is ${CATCH_UP.name}`);
-    return { messages: [{ role: 'user', content: { type: 'text', text: catchUpText(params.arguments?.channel) } }] };
-  });
-  server.setRequestHandler(CompleteRequestSchema, async ({ params: { argument } }) => {
-    const { channels } = argument.name === 'channel' ? await read('list_channels', {}) : { channels: [] };
-    const names = channels.filter(({ channel_type }) => channel_type !== 'dm').map(({ name }) => name);
-    const values = names.filter((name) => channelNameKey(name).startsWith(channelNameKey(argument.value)));
-    return { completion: { values: values.slice(0, MOST_COMPLETIONS), hasMore: values.length > MOST_COMPLETIONS } };
-  });
+  return {
+    async 'resources/list'({ params }: ListResourcesRequest) {
+      const { channels, next_cursor } = await read('list_channels', { cursor: params?.cursor });
+      const resources = channels
+        .filter(({ channel_type }) => channel_type !== 'dm')
+        .map(({ id, name }) => ({ uri: CANVAS_URI + id, name: `Canvas of ${name}`, mimeType: 'text/markdown' }));
+      return { resources, nextCursor: next_cursor ?? undefined };
+    },
+    'resources/templates/list': () => ({
+      resourceTemplates: [
+        { uriTemplate: `${CANVAS_URI}{+channel}`, name: "A channel's canvas", mimeType: 'text/markdown' },
+      ],
+    }),
+    async 'resources/read'({ params: { uri } }: ReadResourceRequest) {
+      if (!uri.startsWith(CANVAS_URI))
+        throw new McpError(ErrorCode.InvalidParams, `a resource starts with ${CANVAS_URI}`);
+      const { content } = await read('get_canvas', { channel_id: channelIn(uri) });
+      return { contents: [{ uri, mimeType: 'text/markdown', text: content ?? '' }] };
+    },
+    'prompts/list': () => ({ prompts: [CATCH_UP] }),
+    'prompts/get'({ params }: GetPromptRequest) {
+      if (params.name !== CATCH_UP.name)
+        throw new McpError(ErrorCode.InvalidParams, `the only prompt is ${CATCH_UP.name}`);
+      return { messages: [{ role: 'user', content: { type: 'text', text: catchUpText(params.arguments?.channel) } }] };
+    },
+    async 'completion/complete'({ params: { argument } }: CompleteRequest) {
+      const { channels } = argument.name === 'channel' ? await read('list_channels', {}) : { channels: [] };
+      const names = channels.filter(({ channel_type }) => channel_type !== 'dm').map(({ name }) => name);
+      const values = names.filter((name) => channelNameKey(name).startsWith(channelNameKey(argument.value)));
+      return { completion: { values: values.slice(0, MOST_COMPLETIONS), hasMore: values.length > MOST_COMPLETIONS } };
+    },
+  };
 }

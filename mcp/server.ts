@@ -1,10 +1,10 @@
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/webStandardStreamableHttp.js';
-import { CallToolRequestSchema, ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
+import { type CallToolRequest, ClientRequestSchema, type Result } from '@modelcontextprotocol/sdk/types.js';
 import { CfWorkerJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/cfworker';
 import type { Identity } from '../protocol/identity.ts';
 import { SOFTWARE } from '../protocol/software.ts';
-import { serveExtras } from './extras.ts';
+import { extrasFor } from './extras.ts';
 import { type CallOperation, callTool, toolsFor } from './tools.ts';
 
 export interface McpSession {
@@ -15,20 +15,34 @@ export interface McpSession {
   isBuiltIn?: boolean;
 }
 
+/** An SDK has checked the request against its method's schema by then. */
+type Handler = (request: never) => Result | Promise<Result>;
+
+export const CAPABILITIES = { tools: {}, resources: {}, prompts: {}, completions: {} };
+
+/** By method, for every revision of the protocol. */
+export function handlersFor({ caller, call, isBuiltIn }: McpSession): Record<string, Handler> {
+  return {
+    'tools/list': () => ({ tools: toolsFor(caller, isBuiltIn) }),
+    'tools/call': ({ params }: CallToolRequest) => callTool(params.name, params.arguments, call, isBuiltIn),
+    ...extrasFor(call),
+  };
+}
+
 // The default validator compiles code, which workerd forbids, and building one for each request is slow.
 const jsonSchemaValidator = new CfWorkerJsonSchemaValidator();
 
 export function createServer(session: McpSession): Server {
   const server = new Server(SOFTWARE, {
-    capabilities: { tools: {}, resources: {}, prompts: {}, completions: {}, logging: {} },
+    capabilities: { ...CAPABILITIES, logging: {} },
     instructions: session.instructions,
     jsonSchemaValidator,
   });
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: toolsFor(session.caller, session.isBuiltIn) }));
-  server.setRequestHandler(CallToolRequestSchema, ({ params }) =>
-    callTool(params.name, params.arguments, session.call, session.isBuiltIn),
-  );
-  serveExtras(server, session.call);
+  const handlers = handlersFor(session);
+  for (const schema of ClientRequestSchema.options) {
+    const handler = handlers[schema.shape.method.value];
+    if (handler) server.setRequestHandler(schema, (request) => handler(request as never));
+  }
   return server;
 }
 

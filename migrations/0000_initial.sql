@@ -98,6 +98,12 @@ CREATE TABLE `personas` (
 	`persona` text NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE `registration_count` (
+	`id` integer PRIMARY KEY NOT NULL,
+	`day` integer NOT NULL,
+	`count` integer NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `run_steps` (
 	`run_id` text NOT NULL,
 	`attempt` integer NOT NULL,

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { RunBinding } from '../protocol/harness.ts';
 import type { Outcome } from '../protocol/refusal.ts';
 import * as agents from './agents.ts';
+import * as authorizations from './authorizations.ts';
 import * as budgets from './budgets.ts';
 import * as canvas from './canvas.ts';
 import * as channels from './channels.ts';
@@ -157,7 +158,15 @@ const GROUPS = {
     memory.writeMemory,
     memory.deleteMemory,
   ],
-  'For clients': [resolveNames, posting.publishEvent, runs.recordTurn, runs.reportTurn, inbox.detachHarness],
+  'For clients': [
+    resolveNames,
+    posting.publishEvent,
+    runs.recordTurn,
+    runs.reportTurn,
+    inbox.detachHarness,
+    authorizations.describeAuthorization,
+    authorizations.grantAuthorization,
+  ],
 } as const;
 
 type Defined = (typeof GROUPS)[keyof typeof GROUPS][number];

@@ -16,6 +16,7 @@ import type { Outcome, Refusal } from '../protocol/refusal.ts';
 import type { Step, Usage } from '../protocol/steps.ts';
 import type {
   AgentView,
+  AuthorizationView,
   CanvasView,
   ChannelDetails,
   ChannelHit,
@@ -367,6 +368,15 @@ export interface Ports extends SigningPorts {
   budgets: {
     usage(days: number, mostRoots: number): Promise<UsageReport>;
     decide(root: string, decision: ChainDecision): Promise<Refusal | undefined>;
+  };
+  /** Each takes the query of an OAuth authorization request. */
+  authorizations: {
+    describe(query: string): Promise<Outcome<AuthorizationView>>;
+    /** `mint` runs once the request has proved valid. Gives the address that takes the code to the client. */
+    grant(
+      query: string,
+      mint: () => Promise<Outcome<IssuedToken & Pick<Identity, 'scopes'>>>,
+    ): Promise<Outcome<{ redirect_to: string }>>;
   };
   credentials: {
     /** The caller's key, if the caller came with a token. */

@@ -12,6 +12,7 @@ export interface Env {
   WORKSPACE: DurableObjectNamespace;
   INDEX: DurableObjectNamespace;
   DB: D1Database;
+  OAUTH_KV: KVNamespace;
   ASSETS: Fetcher;
   /** Only the `files` environment binds it. */
   FILES?: R2Bucket;

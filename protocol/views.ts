@@ -283,3 +283,19 @@ export function pageOf<Item>(rows: Item[], limit: number, cursorOf: (last: Item)
   const last = items.at(-1);
   return { items, next_cursor: rows.length > limit && last !== undefined ? cursorOf(last) : null };
 }
+
+/** What a person must know to decide on an OAuth client's request. */
+export const authorizationSchema = z.object({
+  /** As the client gives it. */
+  client_name: z.string(),
+  /** Where its metadata is published. Null if it registered itself. */
+  client_domain: z.string().nullable(),
+  redirect_uri: z.string(),
+  is_loopback: z.boolean(),
+  /** Those that it asks for, if any. */
+  scopes: z.array(scopeSchema),
+  /** Tells the client that it was refused. */
+  denial_url: z.string(),
+});
+
+export type AuthorizationView = z.infer<typeof authorizationSchema>;

@@ -12,6 +12,7 @@ import { bridgeRoutes } from './routes/bridge.ts';
 import { hookRoutes } from './routes/hooks.ts';
 import { mcpRoute } from './routes/mcp.ts';
 import { nostrRoutes } from './routes/nostr.ts';
+import { oauthRoutes } from './routes/oauth.ts';
 import { restRoutes } from './routes/rest.ts';
 import { socketRoutes, wantsSocket } from './routes/sockets.ts';
 import { statusRoutes } from './routes/status.ts';
@@ -20,7 +21,7 @@ import { wantsPage, webClient } from './routes/web.ts';
 // No route takes a cookie, so a page elsewhere can do nothing that it has no credential for.
 const openToAllOrigins = cors({
   allowMethods: ['GET', 'HEAD', 'POST', 'PUT', 'DELETE'],
-  exposeHeaders: ['Link', 'Retry-After', 'X-Reason', 'Content-Range', 'Content-Disposition'],
+  exposeHeaders: ['Link', 'Retry-After', 'X-Reason', 'Content-Range', 'Content-Disposition', 'WWW-Authenticate'],
   maxAge: 86_400,
 });
 
@@ -43,6 +44,7 @@ export const app = new Hono<AppEnv>()
   .route('/api', statusRoutes)
   .route('/api', restRoutes)
   .route('/mcp', mcpRoute)
+  .route('/', oauthRoutes)
   .get('*', (c, next) => (wantsPage(c) ? webClient(c) : next()))
   .notFound(({ req }) =>
     refusalResponse(refuse('not_found', `no route for ${req.method} ${quoted(req.path)}`, 'See docs/operations.md')),

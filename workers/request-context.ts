@@ -19,6 +19,7 @@ import { type NostrEvent, nowSeconds } from '../protocol/event.ts';
 import { RUN_HEADER, runBindingSchema } from '../protocol/harness.ts';
 import { Kind } from '../protocol/kinds.ts';
 import { isRefusal, type Outcome, parseWith, refuse } from '../protocol/refusal.ts';
+import { authenticateAccessToken, tokenIdIn } from './oauth/grants.ts';
 
 /** One authenticated request. */
 export interface HttpCall extends Call {
@@ -36,6 +37,8 @@ export interface Entrance {
   blossom?: 'upload' | 'get' | 'delete';
   /** A key that is no member passes, with no scopes. */
   strangersToo?: boolean;
+  /** An OAuth access token serves too. */
+  oauth?: boolean;
 }
 
 type Proven = Outcome<Pick<HttpCall, 'caller' | 'proof'>>;
@@ -84,7 +87,9 @@ async function authenticate(c: Context<AppEnv>, entrance: Entrance): Promise<Pro
       'Send "Authorization: Bearer TOKEN", or sign it (NIP-98)',
     );
   }
-  const caller = await authenticateToken(c.env, credential);
+  const caller = await (entrance.oauth && tokenIdIn(credential)
+    ? authenticateAccessToken(c.env, new URL(c.req.url).origin, credential)
+    : authenticateToken(c.env, credential));
   return isRefusal(caller) ? caller : { caller, proof: undefined };
 }
 

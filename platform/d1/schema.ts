@@ -94,6 +94,13 @@ export const invites = sqliteTable('invites', {
   expires_at: integer().notNull(),
 });
 
+/** One row: how many OAuth clients have registered on the latest day on which any did. */
+export const registrationCount = sqliteTable('registration_count', {
+  id: integer().primaryKey(),
+  day: integer().notNull(),
+  count: integer().notNull(),
+});
+
 /** Each uploader has a copy, so that neither uploading nor deleting a file tells anything about someone else's. */
 export const files = sqliteTable(
   'files',

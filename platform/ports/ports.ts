@@ -19,7 +19,7 @@ import { workspacePorts } from './workspace.ts';
 import { publishDraft, publishSigned } from './writes.ts';
 
 /** Only the Worker serves the others, so what uses them is not offered inside a run. */
-export type CommonPorts = Omit<Ports, 'presence' | 'budgets' | 'credentials' | 'hosting'>;
+export type CommonPorts = Omit<Ports, 'presence' | 'budgets' | 'credentials' | 'authorizations' | 'hosting'>;
 
 /** The catalogue's ports, on the objects and D1, for one caller. */
 export function commonPorts(call: Call): CommonPorts {

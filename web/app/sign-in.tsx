@@ -14,8 +14,9 @@ import { call } from '../relay/calls.ts';
 import { Session } from '../relay/session.ts';
 import { Button } from '../ui/button.tsx';
 import { type Entered, Field, Form } from '../ui/form.tsx';
+import { handleFrom } from './handles.ts';
 
-function Door({ title, children }: { title: string; children: ComponentChildren }): VNode {
+export function Door({ title, children }: { title: string; children: ComponentChildren }): VNode {
   return (
     <main class="door">
       <img src="/icon.svg" alt="" width="48" height="48" />
@@ -86,13 +87,7 @@ export function Join({ code }: { code: string }): VNode {
     const source = text('source');
     const newcomer = source === 'extension' ? await extensionAccount() : given('key') ? accountIn(text('key')) : fresh;
     const as = new Session(newcomer);
-    const handle = text('name')
-      .normalize('NFKD')
-      .replace(/\p{M}/gu, '')
-      .toLowerCase()
-      .match(/[a-z0-9]+(?:[._][a-z0-9]+)*/g)
-      ?.join('-');
-    const name = given('handle') ?? handle ?? `user-${newcomer.pubkey.slice(0, 6)}`;
+    const name = given('handle') ?? handleFrom(text('name')) ?? `user-${newcomer.pubkey.slice(0, 6)}`;
     // First, since the invite is spent even if the reply is lost.
     remember({ ...newcomer, name, invite: newcomer === fresh ? code : undefined });
     const joined = await call('accept_invite', { code, name }, { as });

@@ -1,6 +1,6 @@
 import { KeyRound, Mail, MessageSquare, Plus, X } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { DEFAULT_SCOPES, type Scope } from '../../protocol/identity.ts';
+import { DEFAULT_SCOPES } from '../../protocol/identity.ts';
 import { isLoopback } from '../app/router.ts';
 import { goToDm } from '../chat/new-channel.tsx';
 import { myKey } from '../relay/account.ts';
@@ -14,6 +14,7 @@ import { Check, type Entered, Field, Form } from '../ui/form.tsx';
 import { counted } from '../ui/numbers.ts';
 import { Page, Section } from '../ui/page.tsx';
 import { Row } from '../ui/row.tsx';
+import { ScopeChoice, scopesIn } from '../ui/scope-choice.tsx';
 import { Empty, List, only } from '../ui/states.tsx';
 import { Time } from '../ui/time.tsx';
 
@@ -109,8 +110,8 @@ function Invites(): VNode {
 }
 
 function openNewToken(): void {
-  async function mint({ text, all }: Entered): Promise<void> {
-    const { name, token } = await change('mint_token', { name: text('name'), scopes: all('scopes') as Scope[] });
+  async function mint(entered: Entered): Promise<void> {
+    const { name, token } = await change('mint_token', { name: entered.text('name'), scopes: scopesIn(entered) });
     showOnce(
       `The token of @${name}`,
       `Send it as a bearer token to ${location.origin}/mcp or /api.`,
@@ -122,14 +123,7 @@ function openNewToken(): void {
     'New token',
     <Form submit="Create" onSubmit={mint}>
       <Field label="Name" name="name" required hint="The token acts as a new agent of yours, with this handle." />
-      <fieldset class="columns">
-        <legend>Scopes</legend>
-        {DEFAULT_SCOPES.map((scope) => (
-          <Check key={scope} name="scopes" value={scope} isOn>
-            {scope}
-          </Check>
-        ))}
-      </fieldset>
+      <ScopeChoice offered={DEFAULT_SCOPES} ticked={DEFAULT_SCOPES} />
     </Form>,
   );
 }

@@ -2,6 +2,7 @@ import { nsecEncode } from 'nostr-tools/nip19';
 import { type Signer, signerOf } from '../../client/relay.ts';
 import { type Draft, type NostrEvent, nowSeconds } from '../../protocol/event.ts';
 import { type KeyPair, parseSecretKey } from '../../protocol/keys.ts';
+import { CONSENT_PATH } from '../../protocol/oauth.ts';
 import { pause } from '../../protocol/patience.ts';
 import { refuse } from '../../protocol/refusal.ts';
 import { load, namesUnder, save } from './stored.ts';
@@ -27,6 +28,8 @@ const EXTENSION_MS = 3000;
 const CURRENT = 'current';
 const NOT_SIGNED = refuse('forbidden', 'your extension did not sign', 'Unlock it, and allow this site');
 
+export const isConsentPage = location.pathname === CONSENT_PATH;
+
 export const accountOf = ({ pubkey, secret }: KeyPair): Account => ({ pubkey, nsec: nsecEncode(secret) });
 
 /** Signing in with another key keeps the earlier ones, which may exist nowhere else. */
@@ -44,7 +47,7 @@ export function choose(account: Account): void {
 export function restartAs(account: Account | undefined): void {
   if (account) choose(account);
   else save(CURRENT, undefined);
-  location.replace('/');
+  location.replace(isConsentPage ? location.href : '/');
 }
 
 export function forget({ pubkey }: Account): void {

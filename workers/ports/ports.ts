@@ -3,6 +3,7 @@ import type { Call } from '../../platform/ports/call.ts';
 import { commonPorts } from '../../platform/ports/ports.ts';
 import { checkCallRate } from '../../platform/rate-limit.ts';
 import type { Outcome } from '../../protocol/refusal.ts';
+import { authorizationPorts } from './authorizations.ts';
 import { budgetPorts } from './budgets.ts';
 import { credentialPorts } from './credentials.ts';
 import { hostingPorts } from './hosting.ts';
@@ -17,6 +18,7 @@ export async function perform(
     presence: presencePorts(call),
     budgets: budgetPorts(call),
     credentials: credentialPorts(call),
+    authorizations: authorizationPorts(call),
     hosting: hostingPorts(call),
   };
   return (

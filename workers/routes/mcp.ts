@@ -1,4 +1,4 @@
-import { isInitializeRequest } from '@modelcontextprotocol/sdk/types.js';
+import { SUPPORTED_PROTOCOL_VERSIONS } from '@modelcontextprotocol/sdk/types.js';
 import { Hono } from 'hono';
 import { createMiddleware } from 'hono/factory';
 import { serveMcp } from '../../mcp/server.ts';
@@ -6,35 +6,45 @@ import type { CallOperation } from '../../mcp/tools.ts';
 import { instructionsFor } from '../../operations/instructions.ts';
 import { findPersona } from '../../platform/d1/agents.ts';
 import { logFault } from '../../platform/log.ts';
-import { refusalResponse } from '../../platform/refusal-response.ts';
-import { settingsOf } from '../../platform/settings.ts';
-import { quoted, RELAY_FAULT, refuse } from '../../protocol/refusal.ts';
+import { RELAY_FAULT } from '../../protocol/refusal.ts';
+import { fromKnownHosts } from '../known-hosts.ts';
+import { RESOURCE_METADATA_PATH } from '../oauth/server.ts';
 import { perform } from '../ports/ports.ts';
 import { type AppEnv, authenticated } from '../request-context.ts';
 
-/** MCP's guard against DNS rebinding, by which a web page could reach a relay on its visitor's own machine. */
-const fromKnownHosts = createMiddleware<AppEnv>(async ({ req, env }, next) => {
-  const { hosts } = settingsOf(env);
-  const addresses = [`http://${req.header('Host') ?? new URL(req.url).host}`, req.header('Origin')];
-  const foreign = addresses.find(
-    (address) => address !== undefined && !hosts.includes(URL.parse(address)?.hostname ?? ''),
-  );
-  if (hosts.length === 0 || foreign === undefined) return next();
-  const message = `the Host or Origin ${quoted(foreign)} is not one that this relay answers to`;
-  return refusalResponse(refuse('forbidden', message, 'Its operator can add it to SPROUT_HOSTS'));
+const GIVE_INSTRUCTIONS: unknown[] = ['initialize', 'server/discover'];
+
+/** RFC 9728: this is how a client that has only the URL finds its way to a token. */
+const pointingToOAuth = createMiddleware<AppEnv>(async (c, next) => {
+  await next();
+  if (c.res.status !== 401) return;
+  const error = /^bearer /i.test(c.req.header('Authorization') ?? '') ? ', error="invalid_token"' : '';
+  const metadata = new URL(RESOURCE_METADATA_PATH, c.req.url);
+  c.res.headers.set('WWW-Authenticate', `Bearer resource_metadata="${metadata}"${error}, Nostr`);
 });
 
-export const mcpRoute = new Hono<AppEnv>().all('/', fromKnownHosts, authenticated(), async ({ req, var: { call } }) => {
-  const callOperation: CallOperation = (operation, input) =>
-    perform(call, operation, input).catch((error: unknown) => {
-      logFault('serving a tool call', error, { tool: operation.name });
-      return RELAY_FAULT;
-    });
-  // The body has been read already. Text that is not JSON becomes null, which the SDK refuses in its own terms.
-  const body: unknown = await req.json().catch(() => null);
-  const { identity } = call.caller;
-  const hasPersona = identity.type === 'agent' && isInitializeRequest(body);
-  const persona = hasPersona ? await findPersona(call.env, identity.pubkey) : null;
-  const session = { caller: identity, instructions: instructionsFor(identity, persona), call: callOperation };
-  return serveMcp(req.raw, session, body);
-});
+export const mcpRoute = new Hono<AppEnv>().all(
+  '/',
+  fromKnownHosts,
+  pointingToOAuth,
+  authenticated({ oauth: true }),
+  async ({ req, var: { call } }) => {
+    const callOperation: CallOperation = (operation, input) =>
+      perform(call, operation, input).catch((error: unknown) => {
+        logFault('serving a tool call', error, { tool: operation.name });
+        return RELAY_FAULT;
+      });
+    // The body has been read already. Text that is not JSON becomes null, which the SDK refuses in its own terms.
+    const body = await req.json<{ method?: unknown } | null>().catch(() => null);
+    const { identity } = call.caller;
+    const hasPersona = identity.type === 'agent' && GIVE_INSTRUCTIONS.includes(body?.method);
+    const persona = hasPersona ? await findPersona(call.env, identity.pubkey) : null;
+    const session = { caller: identity, instructions: instructionsFor(identity, persona), call: callOperation };
+    const revision = req.header('MCP-Protocol-Version');
+    if (revision === undefined || SUPPORTED_PROTOCOL_VERSIONS.includes(revision))
+      return serveMcp(req.raw, session, body);
+    // Only now, so that no other request waits for a second SDK to start.
+    const { serveNewestRevision } = await import('../../mcp/newest-revision.ts');
+    return serveNewestRevision(req.raw, session, body);
+  },
+);
