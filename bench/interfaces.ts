@@ -69,14 +69,15 @@ async function timeCalls({ url, owner }: LocalRelay, channel_id: string): Promis
 }
 
 async function timeCommand({ url, owner }: LocalRelay, channel: string): Promise<Row> {
-  const env = { SPROUT_RELAY_URL: url, SPROUT_TOKEN: owner.token };
-  const node =
-    (...args: string[]) =>
-    () =>
-      promisify(execFile)(process.execPath, args, { env });
-  const [bare = 0, command = 0] = await timeInTurns(
-    [node('-e', '0'), node(join(DIST, 'sprout.js'), 'send-message', channel, 'Hello')],
+  const node = (args: string[], credential: object) => () =>
+    promisify(execFile)(process.execPath, args, { env: { SPROUT_RELAY_URL: url, ...credential } });
+  const send = [join(DIST, 'sprout.js'), 'send-message', channel, 'Hello'];
+  const [bare = 0, command = 0, signing = 0] = await timeInTurns(
+    [node(['-e', '0'], {}), node(send, { SPROUT_TOKEN: owner.token }), node(send, { SPROUT_PRIVATE_KEY: owner.nsec })],
     COMMAND_ROUNDS,
+  );
+  console.log(
+    `node -e 0: ${bare.toFixed(1)} ms; sprout send-message with a key, not a token: ${signing.toFixed(1)} ms`,
   );
   return ['sprout send-message', command, TIMES_THE_FLOOR * bare];
 }

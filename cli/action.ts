@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { SproutClient } from '../client/client.ts';
 import { parseRelayUrl, type Relay } from '../client/relay.ts';
 import { DEFAULT_RELAY_URL, NO_CREDENTIAL, NO_LOCAL_OWNER, readRelaySettings } from '../client/settings.ts';
 import { isRefusal, type Outcome, REFUSAL_TABLE, refusalBody, refusalText } from '../protocol/refusal.ts';
+import { CommandClient } from './command-client.ts';
 import { readOwnerFile } from './owner-file.ts';
 import { printable } from './render.ts';
 
@@ -51,8 +51,8 @@ export function report(command: Command, result: Outcome<Result | undefined>): v
 
 export async function perform(
   command: Command,
-  work: (client: SproutClient) => Promise<Outcome<Result | undefined>>,
+  work: (client: CommandClient) => Promise<Outcome<Result | undefined>>,
 ): Promise<void> {
   const relay = findRelay(command.optsWithGlobals().state ?? CHECKOUT_STATE);
-  report(command, isRefusal(relay) ? relay : await work(new SproutClient(relay)));
+  report(command, isRefusal(relay) ? relay : await work(new CommandClient(relay)));
 }

@@ -1,10 +1,12 @@
+import { OUTLINES } from 'virtual:outlines';
 import { type Command, Option } from 'commander';
-import type { SproutClient } from '../client/client.ts';
-import { API_KEY_VARIABLE } from '../harness/agent-settings.ts';
-import { findOperation, type InputOf } from '../operations/catalogue.ts';
+import { API_KEY_VARIABLE } from '../client/settings.ts';
+import type { InputOf } from '../operations/catalogue.ts';
 import { providerSchema } from '../protocol/hosting.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
+import { parseCount } from './arguments.ts';
+import type { CommandClient } from './command-client.ts';
 import { addOperation } from './operation-command.ts';
 import { readPersona } from './text-file.ts';
 
@@ -16,7 +18,7 @@ interface Options {
   persona?: string;
   description?: string;
   tools?: string;
-  contextTokens?: string;
+  contextTokens?: number;
 }
 
 const NOT_HOSTED = refuse(
@@ -26,11 +28,11 @@ const NOT_HOSTED = refuse(
 );
 const NO_MODEL = refuse('invalid_input', 'a hosted agent needs a provider and a model', 'Give --provider and --model');
 
-async function create(client: SproutClient, name: string, options: Options): Promise<Outcome<Result>> {
+async function create(client: CommandClient, name: string, options: Options): Promise<Outcome<Result>> {
   const { hosted, provider, model, baseUrl, description, tools, contextTokens } = options;
   if (!hosted) return NOT_HOSTED;
   if (!provider || !model) return NO_MODEL;
-  const persona = options.persona === undefined ? undefined : await readPersona(options.persona);
+  const persona = options.persona === undefined ? undefined : readPersona(options.persona);
   if (isRefusal(persona)) return persona;
   const made = await client.call('create_hosted_agent', {
     name,
@@ -41,7 +43,7 @@ async function create(client: SproutClient, name: string, options: Options): Pro
     api_key: process.env[API_KEY_VARIABLE],
     persona,
     tools: tools?.split(','),
-    context_tokens: contextTokens === undefined ? undefined : Number(contextTokens),
+    context_tokens: contextTokens,
   });
   return isRefusal(made)
     ? made
@@ -50,7 +52,7 @@ async function create(client: SproutClient, name: string, options: Options): Pro
 
 /** The catalogue has made the group. */
 export function addAgentCommands(program: Command): void {
-  addOperation(program, { ...findOperation('list_agents'), command: ['agents', 'list'] }, 'Agents');
+  addOperation(program, { ...OUTLINES.list_agents, words: ['agents', 'list'] });
   program.commands
     .find((command) => command.name() === 'agents')
     ?.command('create <name>')
@@ -62,7 +64,11 @@ export function addAgentCommands(program: Command): void {
     .option('--persona <file>', 'a text file, or the text itself')
     .option('--description <text>', 'what it is for')
     .option('--tools <names>', 'the only tools that it may use, comma-separated')
-    .addOption(new Option('--context-tokens <count>', "the model's window").env('SPROUT_AGENT_CONTEXT_TOKENS'))
+    .addOption(
+      new Option('--context-tokens <count>', "the model's window")
+        .env('SPROUT_AGENT_CONTEXT_TOKENS')
+        .argParser(parseCount),
+    )
     .action((name: string, options: Options, command: Command) =>
       perform(command, (client) => create(client, name, options)),
     );

@@ -3,12 +3,12 @@ import { rm, stat } from 'node:fs/promises';
 import { basename } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import type { SproutClient } from '../client/client.ts';
 import { downloadFile, uploadFile } from '../client/files.ts';
 import { unreachable } from '../client/relay.ts';
 import { sha256Field } from '../operations/fields.ts';
 import { isRefusal, type Outcome, parseWith, quoted, type Refusal, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
+import type { CommandClient } from './command-client.ts';
 
 function fileFault(action: string, path: string, cause: string | undefined): Refusal {
   return refuse('invalid_input', `cannot ${action} ${quoted(path)} (${cause})`, 'Check the path');
@@ -23,7 +23,7 @@ async function open(path: string): Promise<Outcome<Blob>> {
 }
 
 async function upload(
-  client: SproutClient,
+  client: CommandClient,
   path: string,
   channel: string | undefined,
   text: string,
@@ -36,7 +36,7 @@ async function upload(
   return isRefusal(sent) ? sent : { json: { ...file, ...sent }, text: `Posted ${file.sha256} as ${sent.event_id}` };
 }
 
-async function download({ relay }: SproutClient, given: string, path: string): Promise<Outcome<Result | undefined>> {
+async function download({ relay }: CommandClient, given: string, path: string): Promise<Outcome<Result | undefined>> {
   const sha256 = parseWith(sha256Field, /[0-9a-f]{64}/i.exec(given)?.[0] ?? given, 'sha256');
   const response = isRefusal(sha256) ? sha256 : await downloadFile(relay, sha256);
   if (isRefusal(response)) return response;

@@ -1,11 +1,11 @@
 import type { Command } from 'commander';
 import { nsecEncode } from 'nostr-tools/nip19';
-import { SproutClient } from '../client/client.ts';
 import { parseRelayUrl } from '../client/relay.ts';
 import { readRelaySettings } from '../client/settings.ts';
 import { newKeyPair } from '../protocol/keys.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { type Result, report } from './action.ts';
+import { CommandClient } from './command-client.ts';
 
 async function join(link: string, name: string): Promise<Outcome<Result>> {
   const url = parseRelayUrl(link);
@@ -15,7 +15,7 @@ async function join(link: string, name: string): Promise<Outcome<Result>> {
   if (isRefusal(settings)) return settings;
   const ownKey = settings.credential && 'key' in settings.credential ? settings.credential.key : undefined;
   const key = ownKey ?? newKeyPair();
-  const member = await new SproutClient({ url, credential: { key } }).call('accept_invite', { code, name });
+  const member = await new CommandClient({ url, credential: { key } }).call('accept_invite', { code, name });
   if (isRefusal(member)) return member;
   const nsec = ownKey ? undefined : nsecEncode(key.secret);
   const lines = [

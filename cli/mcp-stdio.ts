@@ -1,21 +1,24 @@
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { ErrorCode, isJSONRPCRequest } from '@modelcontextprotocol/sdk/types.js';
-import type { SproutClient } from '../client/client.ts';
+import { invokeAt } from '../client/invoke.ts';
 import { createServer } from '../mcp/server.ts';
 import { instructionsFor } from '../operations/instructions.ts';
 import { isRefusal, type Refusal } from '../protocol/refusal.ts';
+import type { CommandClient } from './command-client.ts';
 
 /** Serves the catalogue under the caller's own credential. A key stays here, and signs locally. */
-export async function serveCatalogue(client: SproutClient): Promise<Refusal | undefined> {
+export async function serveCatalogue(client: CommandClient): Promise<Refusal | undefined> {
   const caller = await client.call('whoami', {});
   if (isRefusal(caller)) return caller;
   const kept = caller.type === 'agent' ? await client.call('get_persona', { agent: caller.pubkey }) : { persona: null };
   if (isRefusal(kept)) return kept;
   const instructions = instructionsFor(caller, kept.persona);
-  await createServer({ caller, instructions, call: (operation, input) => client.invoke(operation, input) }).connect(
-    new StdioServerTransport(),
-  );
+  await createServer({
+    caller,
+    instructions,
+    call: (operation, input) => invokeAt(client.relay, operation, input, {}),
+  }).connect(new StdioServerTransport());
   return undefined;
 }
 

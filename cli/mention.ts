@@ -1,9 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { awaitEnding } from '../client/await-ending.ts';
-import type { SproutClient } from '../client/client.ts';
-import { unknownIdentity } from '../operations/names.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
+import type { CommandClient } from './command-client.ts';
 import { printable } from './render.ts';
 
 interface Mention {
@@ -24,14 +22,14 @@ function parseSeconds(text: string): number {
 }
 
 async function mention(
-  client: SproutClient,
+  client: CommandClient,
   { channel, agent, text, thread, timeout, ...flags }: Mention,
 ): Promise<Outcome<Result>> {
   const wait = flags.wait || timeout !== undefined;
   const named = await client.call('resolve_names', { channel, identities: [agent] });
   if (isRefusal(named)) return named;
   const [target] = Object.values(named.identities);
-  if (!target) return unknownIdentity(agent);
+  if (!target) return (await import('../operations/names.ts')).unknownIdentity(agent);
   if (wait && target.type !== 'agent') {
     return refuse(
       'invalid_input',
@@ -48,6 +46,7 @@ async function mention(
     if (process.stderr.isTTY || !/ is (working|busy)\./.test(status)) console.error(printable(status));
   };
   const giveUp = timeout === undefined ? undefined : AbortSignal.timeout(Math.ceil(timeout * 1000));
+  const { awaitEnding } = await import('../client/await-ending.ts');
   const reply = await awaitEnding(client.relay, sent, target.pubkey, { giveUp, onStatus });
   if (isRefusal(reply)) return reply;
   const failed = reply.outcome !== 'answered' && reply.outcome !== 'resolved';

@@ -1,9 +1,10 @@
 import Table from 'cli-table3';
 import type { OperationName, OutputOf } from '../operations/catalogue.ts';
-import type { Operation } from '../operations/operation.ts';
 import type { Attachment } from '../protocol/attachments.ts';
 import type { InboxItem } from '../protocol/mail.ts';
 import type { FeedItem, MessageView, TranscriptStep } from '../protocol/views.ts';
+import { localTime } from './local-time.ts';
+import type { Outline } from './outline.ts';
 import { taskTree } from './task-tree.ts';
 
 type Fields = Record<string, unknown>;
@@ -17,9 +18,6 @@ const NO_BORDERS = Object.fromEntries(
 export function printable(text: string): string {
   return text.replaceAll('\r\n', '\n').replace(/[^\P{Cc}\n\t]/gu, '\uFFFD');
 }
-
-// Swedish formats a local time as ISO 8601 does.
-const localTime = (seconds: number): string => new Date(seconds * 1000).toLocaleString('sv');
 
 function cell(name: string, value: unknown): string {
   if (value === null || value === undefined) return '-';
@@ -168,8 +166,8 @@ const LAYOUTS: { [Name in OperationName]?: (output: OutputOf<Name>) => string } 
     (text === undefined || next_offset === null ? '' : `\n\nFor more, add --offset ${next_offset}`),
 };
 
-function body({ name, list, columns }: Operation, output: Fields): string {
-  const layout = LAYOUTS[name as OperationName] as ((output: Fields) => string) | undefined;
+function body({ name, list, columns }: Outline, output: Fields): string {
+  const layout = LAYOUTS[name] as ((output: Fields) => string) | undefined;
   if (layout) return layout(output);
   if (!list) return fieldTable(output);
   const items = output[list] as Fields[];
@@ -180,7 +178,7 @@ function body({ name, list, columns }: Operation, output: Fields): string {
 }
 
 /** An operation's output, for a person. */
-export function render(operation: Operation, output: Fields): string {
+export function render(outline: Outline, output: Fields): string {
   const more = output.next_cursor ? `\n\nFor more, add --cursor ${JSON.stringify(output.next_cursor)}` : '';
-  return body(operation, output) + more;
+  return body(outline, output) + more;
 }

@@ -1,11 +1,12 @@
+import { OUTLINES } from 'virtual:outlines';
 import type { Command } from 'commander';
-import type { SproutClient } from '../client/client.ts';
-import { findOperation, type InputOf } from '../operations/catalogue.ts';
+import type { InputOf } from '../operations/catalogue.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { pause, untilDecided } from '../protocol/patience.ts';
 import { isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
 import type { RunView } from '../protocol/views.ts';
 import { perform, type Result, wantsJson } from './action.ts';
+import type { CommandClient } from './command-client.ts';
 import { printable, render } from './render.ts';
 
 const POLL_MS = 1000;
@@ -20,7 +21,7 @@ function lineOf({ id, agent_name, status, status_text, error_message }: RunView)
   );
 }
 
-async function watch(client: SproutClient, filter: Filter, json: boolean): Promise<Refusal> {
+async function watch(client: CommandClient, filter: Filter, json: boolean): Promise<Refusal> {
   const forever = new AbortController().signal;
   let shown: Map<string, string> | undefined;
   for (; ; await pause(POLL_MS)) {
@@ -39,9 +40,9 @@ async function watch(client: SproutClient, filter: Filter, json: boolean): Promi
   }
 }
 
-async function list(client: SproutClient, filter: Filter): Promise<Outcome<Result>> {
+async function list(client: CommandClient, filter: Filter): Promise<Outcome<Result>> {
   const page = await client.call('list_runs', filter);
-  return isRefusal(page) ? page : { json: page, text: render(findOperation('list_runs'), page) };
+  return isRefusal(page) ? page : { json: page, text: render(OUTLINES.list_runs, page) };
 }
 
 export function addRuns(program: Command): void {

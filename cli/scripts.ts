@@ -1,10 +1,11 @@
 import { basename } from 'node:path';
 import type { Command } from 'commander';
-import type { SproutClient } from '../client/client.ts';
 import { backoffMs } from '../protocol/backoff.ts';
 import { pause, untilDecided } from '../protocol/patience.ts';
 import { isRefusal, type Outcome, parseJson } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
+import { parseCount } from './arguments.ts';
+import type { CommandClient } from './command-client.ts';
 import { printable } from './render.ts';
 import { readText } from './text-file.ts';
 
@@ -12,12 +13,12 @@ interface Options {
   channel?: string;
   input: string;
   title?: string;
-  timeBudget?: string;
+  timeBudget?: number;
   wait?: true;
 }
 
 /** It follows a script into its successors. */
-async function awaitEnd(client: SproutClient, firstId: string): Promise<Outcome<Result>> {
+async function awaitEnd(client: CommandClient, firstId: string): Promise<Outcome<Result>> {
   const forever = new AbortController().signal;
   let [run_id, said] = [firstId, ''];
   for (let polls = 1; ; await pause(backoffMs(polls++, 20, 1000))) {
@@ -32,8 +33,8 @@ async function awaitEnd(client: SproutClient, firstId: string): Promise<Outcome<
   }
 }
 
-async function run(client: SproutClient, path: string, options: Options): Promise<Outcome<Result>> {
-  const [source, input] = [await readText(path), parseJson(options.input, '--input')];
+async function run(client: CommandClient, path: string, options: Options): Promise<Outcome<Result>> {
+  const [source, input] = [readText(path), parseJson(options.input, '--input')];
   if (isRefusal(source)) return source;
   if (isRefusal(input)) return input;
   const started = await client.call('run_script', {
@@ -41,7 +42,7 @@ async function run(client: SproutClient, path: string, options: Options): Promis
     input: input.value as Record<string, unknown>,
     title: options.title ?? basename(path),
     channel_id: options.channel,
-    time_budget_seconds: options.timeBudget === undefined ? undefined : Number(options.timeBudget),
+    time_budget_seconds: options.timeBudget,
     detach: true,
   });
   if (isRefusal(started)) return started;
@@ -60,7 +61,7 @@ export function addScriptCommands(program: Command): void {
     .requiredOption('--channel <name>', 'where its briefs go')
     .option('--input <json>', 'a JSON object', '{}')
     .option('--title <text>', "default: the file's name")
-    .option('--time-budget <seconds>', 'after which it pauses for a person')
+    .option('--time-budget <seconds>', 'after which it pauses for a person', parseCount)
     .option('--wait', 'print its result')
     .action((path: string, options: Options, command: Command) =>
       perform(command, (client) => run(client, path, options)),

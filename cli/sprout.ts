@@ -3,4 +3,5 @@ import { enableCompileCache } from 'node:module';
 
 // It serves only what is loaded after it.
 enableCompileCache();
-await import('./program.ts');
+const { runCommandLine } = await import('./program.ts');
+await runCommandLine();

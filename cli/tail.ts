@@ -1,5 +1,4 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { SproutClient } from '../client/client.ts';
 import { followChannel } from '../client/follow-channel.ts';
 import { agentLineOf } from '../protocol/agent-lines.ts';
 import { attachmentsOf } from '../protocol/attachments.ts';
@@ -9,6 +8,7 @@ import type { LinkEntry } from '../protocol/link.ts';
 import { claimedThread, targetOf } from '../protocol/message-events.ts';
 import { isRefusal, type Refusal } from '../protocol/refusal.ts';
 import { perform, wantsJson } from './action.ts';
+import type { CommandClient } from './command-client.ts';
 import { printable, transcript } from './render.ts';
 
 function parseSeq(text: string): number {
@@ -27,7 +27,7 @@ function wordsFor(event: NostrEvent): string | undefined {
   return undefined;
 }
 
-async function printerFor(client: SproutClient): Promise<(entry: LinkEntry) => Promise<void>> {
+async function printerFor(client: CommandClient): Promise<(entry: LinkEntry) => Promise<void>> {
   const information = await fetch(`${client.relay.url}/info`)
     .then((response) => response.json())
     .catch(() => ({}));
@@ -57,7 +57,7 @@ async function printerFor(client: SproutClient): Promise<(entry: LinkEntry) => P
 }
 
 async function tail(
-  client: SproutClient,
+  client: CommandClient,
   channel: string,
   after: number | undefined,
   json: boolean,

@@ -1,10 +1,10 @@
 import type { TaskView } from '../protocol/mail.ts';
+import { localTime } from './local-time.ts';
 
 function linesOf(task: TaskView, below: Map<string | null, TaskView[]>, lead: string, indent: string): string[] {
   const { id, status, requester_name, assignee_name, title, reason, deadline_at } = task;
   const children = below.get(id) ?? [];
-  const note =
-    status === 'open' ? `due ${new Date(deadline_at * 1000).toLocaleString('sv')}` : reason?.replaceAll('\n', ' ');
+  const note = status === 'open' ? `due ${localTime(deadline_at)}` : reason?.replaceAll('\n', ' ');
   return [
     `${lead}${status}  @${requester_name} → @${assignee_name}  ${JSON.stringify(title)}  ${id}${note ? `  (${note})` : ''}`,
     ...children.flatMap((child) =>

@@ -1,10 +1,12 @@
-import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { existsSync, readFileSync } from 'node:fs';
 import { isRefusal, type Outcome, quoted, refuse } from '../protocol/refusal.ts';
 
-export async function readText(path: string): Promise<Outcome<string>> {
+export const readStandardInput = async (): Promise<string> =>
+  (await process.stdin.setEncoding('utf8').toArray()).join('');
+
+export function readText(path: string): Outcome<string> {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
   } catch (error) {
     return error instanceof TypeError
       ? refuse('invalid_input', `${quoted(path)} is not UTF-8 text`, 'Save it as that')
@@ -17,8 +19,8 @@ export async function readText(path: string): Promise<Outcome<string>> {
 }
 
 /** A file's path, or the text itself. One word with a dot or a slash inside is a path, so that a mistyped one is refused. */
-export async function readPersona(given: string): Promise<Outcome<string>> {
+export function readPersona(given: string): Outcome<string> {
   if (!existsSync(given) && !/^\S*[./\\]\w+$/.test(given)) return given;
-  const text = await readText(given);
+  const text = readText(given);
   return isRefusal(text) ? text : text.replaceAll('\r\n', '\n');
 }

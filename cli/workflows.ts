@@ -1,21 +1,20 @@
-import { text } from 'node:stream/consumers';
 import type { Command } from 'commander';
-import type { SproutClient } from '../client/client.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRefusal, type Outcome, refuse } from '../protocol/refusal.ts';
 import { perform, type Result } from './action.ts';
-import { readText } from './text-file.ts';
+import type { CommandClient } from './command-client.ts';
+import { readStandardInput, readText } from './text-file.ts';
 
 const NO_CHANNEL = refuse('invalid_input', 'the workflow has no channel', 'Name one with --channel');
 
-async function readChecked(client: SproutClient, path: string) {
-  const yaml_definition = await readText(path);
+async function readChecked(client: CommandClient, path: string) {
+  const yaml_definition = readText(path);
   if (isRefusal(yaml_definition)) return yaml_definition;
   const checked = await client.call('check_workflow', { yaml_definition });
   return isRefusal(checked) ? checked : { ...checked, yaml_definition };
 }
 
-async function check(client: SproutClient, path: string): Promise<Outcome<Result>> {
+async function check(client: CommandClient, path: string): Promise<Outcome<Result>> {
   const checked = await readChecked(client, path);
   return isRefusal(checked)
     ? checked
@@ -23,7 +22,7 @@ async function check(client: SproutClient, path: string): Promise<Outcome<Result
 }
 
 /** Replaces the caller's workflow of that name in the channel, or else adds one. */
-async function apply(client: SproutClient, path: string, channel: string | undefined): Promise<Outcome<Result>> {
+async function apply(client: CommandClient, path: string, channel: string | undefined): Promise<Outcome<Result>> {
   const [checked, self] = await Promise.all([readChecked(client, path), client.call('whoami', {})]);
   if (isRefusal(checked)) return checked;
   if (isRefusal(self)) return self;
@@ -43,12 +42,12 @@ async function apply(client: SproutClient, path: string, channel: string | undef
   return { json: saved, text: `${old ? 'Updated' : 'Created'} ${JSON.stringify(name)} as ${saved.id}${webhook}` };
 }
 
-async function setSecret(client: SproutClient, name: string, hosts: string[]): Promise<Outcome<Result>> {
+async function setSecret(client: CommandClient, name: string, hosts: string[]): Promise<Outcome<Result>> {
   if (process.stdin.isTTY) console.error('Type the secret, and then Enter and Ctrl-D.');
   const stored = await client.call('set_secret', {
     name,
     hosts,
-    value: (await text(process.stdin)).replace(/\r?\n$/, ''),
+    value: (await readStandardInput()).replace(/\r?\n$/, ''),
   });
   return isRefusal(stored) ? stored : { json: stored, text: `Stored ${stored.name} for ${stored.hosts.join(', ')}` };
 }

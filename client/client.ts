@@ -1,10 +1,9 @@
 import { findOperation, type InputOf, type OperationName, type OutputOf } from '../operations/catalogue.ts';
-import { type Operation, parseInput } from '../operations/operation.ts';
-import { patiently } from '../protocol/patience.ts';
-import { isRefusal, type Outcome } from '../protocol/refusal.ts';
-import { type Relay, signerOf } from './relay.ts';
-import { type CallOptions, callRest } from './rest.ts';
-import { callSigning } from './signing.ts';
+import type { Operation } from '../operations/operation.ts';
+import type { Outcome } from '../protocol/refusal.ts';
+import { invokeAt } from './invoke.ts';
+import type { Relay } from './relay.ts';
+import type { CallOptions } from './rest.ts';
 
 /**
  * The catalogue, typed. A refusal is returned, not thrown. A rate limit is waited out.
@@ -30,16 +29,7 @@ export class SproutClient {
   }
 
   /** For callers that choose the operation at run time. */
-  async invoke(
-    operation: Operation,
-    input: object,
-    options: CallOptions = {},
-  ): Promise<Outcome<Record<string, unknown>>> {
-    const parsed = parseInput(operation, input);
-    if (isRefusal(parsed)) return parsed;
-    const { credential } = this.relay;
-    if (!operation.signs || !('key' in credential))
-      return patiently(() => callRest(this.relay, operation, parsed, options), options);
-    return callSigning(this.relay, signerOf(credential.key), operation, parsed, options);
+  invoke(operation: Operation, input: object, options: CallOptions = {}): Promise<Outcome<Record<string, unknown>>> {
+    return invokeAt(this.relay, operation, input, options);
   }
 }

@@ -2,6 +2,7 @@ import { httpAuthHeader } from '../protocol/auth-events.ts';
 import { type Draft, type NostrEvent, sign } from '../protocol/event.ts';
 import type { KeyPair } from '../protocol/keys.ts';
 import { type Outcome, REFUSAL_TABLE, type Refusal, type RefusalBody, refuse } from '../protocol/refusal.ts';
+import type { Incoming, Transport } from './transport.ts';
 
 /** A key that may be held elsewhere, such as in a browser's extension. */
 export interface Signer {
@@ -19,6 +20,8 @@ export interface Relay {
   /** In its http form, without a trailing slash. */
   url: string;
   credential: Credential;
+  /** How calls are sent. The default is `fetch`. */
+  transport?: Transport;
 }
 
 /** Takes the ws or the http form. */
@@ -67,6 +70,6 @@ export function refusalFromResponse(
   );
 }
 
-export async function refusalOf(relay: Relay, response: Response): Promise<Refusal> {
+export async function refusalOf(relay: Relay, response: Incoming): Promise<Refusal> {
   return refusalFromResponse(relay, response.status, await response.text(), response.headers.get('Retry-After'));
 }

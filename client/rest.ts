@@ -4,6 +4,7 @@ import { exceedsBytes, LIMITS } from '../protocol/limits.ts';
 import type { Patience } from '../protocol/patience.ts';
 import { type Outcome, oversizedRequest } from '../protocol/refusal.ts';
 import { authorization, type Relay, refusalOf, unreachable } from './relay.ts';
+import { byFetch, type Incoming } from './transport.ts';
 
 export interface CallOptions extends Patience {
   /** The run that an agent's call belongs to. */
@@ -15,13 +16,18 @@ export type Routed = Pick<Operation, 'route' | 'list' | 'wrapped'>;
 type Fields = Record<string, unknown>;
 
 const TIMEOUT_MS = 60_000;
+const PATH_FIELD = /:(\w+)/g;
 
 /** A URL takes "." and ".." as steps to another route, even if escaped. The relay trims the space off again. */
 const pathSegment = (value: string): string => encodeURIComponent(/^\.\.?$/.test(value) ? ` ${value}` : value);
 
+/** With a gap in its path, a request would reach another route. */
+export const fillsPath = ({ route }: Routed, input: Fields): boolean =>
+  route.path.matchAll(PATH_FIELD).every(([, name = '']) => (input[name] ?? '') !== '');
+
 function encodeRequest(relay: Relay, { route }: Routed, input: Fields): { url: string; body?: string } {
   const rest = { ...input };
-  const path = route.path.replace(/:(\w+)/g, (_segment, name: string) => {
+  const path = route.path.replace(PATH_FIELD, (_segment, name: string) => {
     delete rest[name];
     return pathSegment(String(input[name]));
   });
@@ -31,7 +37,7 @@ function encodeRequest(relay: Relay, { route }: Routed, input: Fields): { url: s
   return { url: url.href };
 }
 
-function nextCursor(headers: Headers): string | null {
+function nextCursor({ headers }: Incoming): string | null {
   const next = /<([^>]+)>; rel="next"/.exec(headers.get('Link') ?? '')?.[1];
   return next ? new URL(next).searchParams.get('cursor') : null;
 }
@@ -46,18 +52,18 @@ export async function callRest(
   const { method } = operation.route;
   const { url, body } = encodeRequest(relay, operation, input);
   if (body !== undefined && exceedsBytes(body, LIMITS.requestBytes)) return oversizedRequest(LIMITS.requestBytes);
-  const headers = new Headers({ Authorization: authorization(relay, url, method, body) });
-  if (body !== undefined) headers.set('Content-Type', 'application/json');
-  if (binding) headers.set(RUN_HEADER, formatRunBinding(binding));
+  const headers: Record<string, string> = { Authorization: authorization(relay, url, method, body) };
+  if (body !== undefined) headers['Content-Type'] = 'application/json';
+  if (binding) headers[RUN_HEADER] = formatRunBinding(binding);
   try {
     const deadline = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), ...(signal ? [signal] : [])]);
-    const response = await fetch(url, { method, headers, body, signal: deadline, redirect: 'manual' });
+    const response = await (relay.transport ?? byFetch)(url, { method, headers, body, signal: deadline });
     if (response.status === 204) return { ok: true };
-    const isOutput = response.ok && response.headers.get('Content-Type')?.includes('json');
+    const isOutput = response.status < 300 && response.headers.get('Content-Type')?.includes('json');
     if (!isOutput) return await refusalOf(relay, response);
-    const output = (await response.json()) as Fields;
+    const output = JSON.parse(await response.text()) as Fields;
     const list = bareListOf(operation);
-    return list ? { [list]: output, next_cursor: nextCursor(response.headers) } : output;
+    return list ? { [list]: output, next_cursor: nextCursor(response) } : output;
   } catch (error) {
     return unreachable(relay, error);
   }

@@ -5,6 +5,7 @@ import { type Credential, parseRelayUrl } from './relay.ts';
 export type Environment = Record<string, string | undefined>;
 
 export const DEFAULT_RELAY_URL = 'http://127.0.0.1:3000';
+export const API_KEY_VARIABLE = 'SPROUT_AGENT_API_KEY';
 export const CREDENTIAL_VARIABLES = ['SPROUT_PRIVATE_KEY', 'SPROUT_TOKEN'] as const;
 /** Set for an agent's process, so that the programs it runs do not act as the local owner. */
 export const NO_LOCAL_OWNER = 'SPROUT_NO_LOCAL_OWNER';

@@ -1,9 +1,7 @@
 import { z } from 'zod';
-import { badSetting, type Environment } from '../client/settings.ts';
+import { API_KEY_VARIABLE, badSetting, type Environment } from '../client/settings.ts';
 import { checkProvider, contextTokensSchema, DEFAULT_CONTEXT_TOKENS, providerSchema } from '../protocol/hosting.ts';
 import { checkEncrypted } from '../protocol/outgoing.ts';
-
-export const API_KEY_VARIABLE = 'SPROUT_AGENT_API_KEY';
 
 const settingsSchema = z.object({
   SPROUT_AGENT_PROVIDER: z.enum(providerSchema.options, `one of ${providerSchema.options.join(', ')}`),

@@ -117,6 +117,22 @@ describe('sprout', () => {
     }
   });
 
+  test.each([
+    ['a missing part of the path', ['get-thread', 'general'], /event_id/],
+    ['an empty part of the path', ['get-channel', ''], /channel_id/],
+    ['a value that only the relay checks', ['list-runs', '--limit', 'many'], /limit/],
+    ['a count that is no number', ['scripts', 'run', 'a.js', '--channel', 'a', '--time-budget', '5m'], /whole number/],
+  ])('names %s', async (_name, args, reason) => {
+    expect(await sprout(args)).toMatchObject({ code: 2, stderr: expect.stringMatching(reason) });
+  });
+
+  test('shows times in the local zone', async () => {
+    const channel = await owner.channel();
+    const { created_at } = await owner.post(channel, 'When?');
+    const there = new Date(created_at * 1000).toLocaleString('sv', { timeZone: 'Asia/Kolkata' });
+    expect((await sprout(['get-channel-history', channel.name], { TZ: 'Asia/Kolkata' })).stdout).toContain(there);
+  });
+
   test("does not let a message steer the reader's terminal", async () => {
     const channel = await owner.channel();
     await owner.post(channel, '\u001b[2Jcleared');
