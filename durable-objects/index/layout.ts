@@ -29,10 +29,10 @@ export const MIGRATIONS = [
   CREATE TABLE members (pubkey TEXT, log INTEGER, since INTEGER NOT NULL, PRIMARY KEY (pubkey, log)) WITHOUT ROWID;
   CREATE INDEX members_by_log ON members (log);
   ${eventsTable('log INTEGER NOT NULL, by_agent INTEGER NOT NULL, document INTEGER, words TEXT')}
-  CREATE INDEX by_time ON events (created_at DESC, document DESC);
+  CREATE INDEX by_time ON events (created_at, document);
   CREATE INDEX by_id ON events (id);
-  CREATE INDEX by_log ON events (log, created_at DESC, id);
-  CREATE INDEX by_author ON events (pubkey, created_at DESC, id);
+  CREATE INDEX by_log ON events (log, created_at);
+  CREATE INDEX by_author ON events (pubkey, created_at);
   CREATE INDEX by_agents ON events (created_at) WHERE by_agent;
   CREATE INDEX by_log_and_agents ON events (log, created_at) WHERE by_agent;
   CREATE TABLE notices (

@@ -5,6 +5,7 @@ import { verifyEvent } from 'nostr-tools/pure';
 import { expect, test } from 'vitest';
 import { sign } from '../../protocol/event.ts';
 import { parseSecretKey } from '../../protocol/keys.ts';
+import { Multiples, sumOf } from '../../protocol/multiples.ts';
 import { checkSignature, verifySchnorr } from '../../protocol/signature.ts';
 import { signSchnorr } from '../../protocol/signing.ts';
 
@@ -68,4 +69,22 @@ test("a signature is byte for byte the library's, also with a key that has signe
       );
   });
   await fc.assert(property, { seed: 340, numRuns: 60 });
+});
+
+test.each([6, 8])("a sum from a table of %i bits is the library's product, also at the digits' edges", async (bits) => {
+  const point = BASE.multiply(0xfacen);
+  const table = new Multiples(point, bits);
+  const repeated = ['80', '7f', 'ff', '20', '1f', '01'].map((byte) => Fn.create(BigInt(`0x${byte.repeat(32)}`)));
+  const examples = [1n, 32n, 128n, 2n ** 255n, Fn.ORDER - 1n, ...repeated].map((scalar) => [scalar]);
+  const property = fc.property(fc.bigInt({ min: 1n, max: Fn.ORDER - 1n }), (scalar) => {
+    expect(sumOf(table.termsOf(scalar))).toEqual(point.multiply(scalar).toAffine());
+  });
+  await fc.assert(property, { seed: 340, numRuns: 200, examples });
+});
+
+test('a sum that meets a point or its negation again gives no answer', () => {
+  const [one, two, three, five] = [1n, 2n, 3n, 5n].map((scalar) => BASE.multiply(scalar).toAffine());
+  expect(sumOf([two, three])).toEqual(five);
+  expect(sumOf([one, two, three, five])).toBeUndefined();
+  expect(sumOf([one, two, { ...three, y: -three.y }, five])).toBeUndefined();
 });
