@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { REFUSAL_TABLE } from '../protocol/refusal.ts';
 import { SOFTWARE } from '../protocol/software.ts';
 import { addOperation } from './operation-command.ts';
+import { defaultStateDir } from './paths.ts';
 
 type Addition = [commands: string[], load: () => Promise<(program: Command) => void>];
 
@@ -14,6 +15,9 @@ const OWN_COMMANDS: Addition[] = [
   [['mcp'], async () => (await import('./mcp.ts')).addMcp],
   [['upload', 'download'], async () => (await import('./files.ts')).addFileCommands],
   [['join'], async () => (await import('./join.ts')).addJoin],
+  [['login', 'logout'], async () => (await import('./login.ts')).addLogin],
+  [['doctor'], async () => (await import('./doctor/doctor.ts')).addDoctor],
+  [['serve'], async () => (await import('./serve.ts')).addServe],
 ];
 
 const OPERATIONS = Object.values(OUTLINES)
@@ -34,7 +38,7 @@ export async function runCommandLine(): Promise<void> {
     .description('Work in a Sprout Edge workspace. Reads SPROUT_RELAY_URL, and SPROUT_PRIVATE_KEY or SPROUT_TOKEN.')
     .version(SOFTWARE.version)
     .option('--json', 'print JSON, for programs')
-    .option('--state <dir>', "where to find the local owner (default: the checkout's .sprout)")
+    .option('--state <dir>', 'the folder of the local workspace, and its owner', defaultStateDir())
     .configureHelp({ showGlobalOptions: true })
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : REFUSAL_TABLE.invalid_input.exitCode));
 

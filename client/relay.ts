@@ -24,6 +24,8 @@ export interface Relay {
   transport?: Transport;
 }
 
+type Address = Pick<Relay, 'url'>;
+
 /** Takes the ws or the http form. */
 export function parseRelayUrl(text: string): string | undefined {
   const httpForm = text.trim().replace(/^ws/i, 'http');
@@ -36,7 +38,7 @@ export function authorization({ credential }: Relay, url: string, method: string
   return 'token' in credential ? `Bearer ${credential.token}` : httpAuthHeader(credential.key, url, method, body);
 }
 
-export function unreachable({ url }: Relay, error: unknown): Refusal {
+export function unreachable({ url }: Address, error: unknown): Refusal {
   const { code, cause } = error as { code?: string; cause?: { code?: string } };
   const detail = cause?.code ?? code;
   const message = `the relay at ${url} could not be reached${typeof detail === 'string' ? ` (${detail})` : ''}`;
@@ -53,7 +55,7 @@ function secondsToWait(retryAfter: string | null | undefined): number | undefine
 
 /** Something between us and the relay can answer too, in words of its own. */
 export function refusalFromResponse(
-  { url }: Relay,
+  { url }: Address,
   status: number,
   body: string,
   retryHeader?: string | null,

@@ -4,11 +4,14 @@ import { type Credential, parseRelayUrl } from './relay.ts';
 
 export type Environment = Record<string, string | undefined>;
 
+/** What a person can give a program. */
+export type OwnCredential = Exclude<Credential, { session: string }>;
+
 export const DEFAULT_RELAY_URL = 'http://127.0.0.1:3000';
 export const API_KEY_VARIABLE = 'SPROUT_AGENT_API_KEY';
 export const CREDENTIAL_VARIABLES = ['SPROUT_PRIVATE_KEY', 'SPROUT_TOKEN'] as const;
-/** Set for an agent's process, so that the programs it runs do not act as the local owner. */
-export const NO_LOCAL_OWNER = 'SPROUT_NO_LOCAL_OWNER';
+/** Set for an agent's process, so that the programs it runs use neither the local owner nor a login. */
+export const NO_STORED_CREDENTIAL = 'SPROUT_NO_LOCAL_OWNER';
 
 /** Set by a harness for `sprout mcp`, which then passes calls on to one conversation's tools. */
 export const BRIDGE_VARIABLES = { url: 'SPROUT_MCP_URL', authorization: 'SPROUT_MCP_AUTHORIZATION' } as const;
@@ -23,7 +26,16 @@ export const NO_CREDENTIAL = badSetting(
   'Set one of them to what "sprout mint-token" printed',
 );
 
-function readCredential(env: Environment): Outcome<Credential> | undefined {
+const isToken = (text: string): boolean => /^[!-~]+$/.test(text);
+
+/** Takes a secret key or a token. */
+export function parseCredential(secret: string): OwnCredential | undefined {
+  if (secret.startsWith('sprout_')) return isToken(secret) ? { token: secret } : undefined;
+  const key = parseSecretKey(secret);
+  return key && { key };
+}
+
+export function readCredential(env: Environment): Outcome<OwnCredential> | undefined {
   const secret = env.SPROUT_PRIVATE_KEY?.trim();
   const token = env.SPROUT_TOKEN?.trim();
   if (secret) {
@@ -31,9 +43,7 @@ function readCredential(env: Environment): Outcome<Credential> | undefined {
     return key ? { key } : badSetting('SPROUT_PRIVATE_KEY is not a secret key', 'Give an nsec, or 64 hex digits');
   }
   if (!token) return undefined;
-  return /^[!-~]+$/.test(token)
-    ? { token }
-    : badSetting('SPROUT_TOKEN is not a token', 'Give one that starts with sprout_');
+  return isToken(token) ? { token } : badSetting('SPROUT_TOKEN is not a token', 'Give one that starts with sprout_');
 }
 
 /** The settings that all the programs share. Each is undefined if it is not set. */

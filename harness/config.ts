@@ -9,7 +9,7 @@ import {
   DEFAULT_RELAY_URL,
   type Environment,
   NO_CREDENTIAL,
-  NO_LOCAL_OWNER,
+  NO_STORED_CREDENTIAL,
   readRelaySettings,
 } from '../client/settings.ts';
 import { isRefusal, type Outcome, type Refusal } from '../protocol/refusal.ts';
@@ -41,7 +41,7 @@ export const named = (name: keyof Settings): string => `${variableOf(name)} (${f
 
 /** The agent reaches the relay through its conversation's tools, never with the harness's own credential. */
 function withoutCredentials(env: Environment): Environment {
-  const kept: Environment = { ...env, [NO_LOCAL_OWNER]: '1' };
+  const kept: Environment = { ...env, [NO_STORED_CREDENTIAL]: '1' };
   for (const variable of [...CREDENTIAL_VARIABLES, 'SPROUT_RELAY_KEY']) delete kept[variable];
   return kept;
 }
@@ -94,6 +94,12 @@ function parseSettings(options: Record<string, string | undefined>): Outcome<Set
     return badSetting(`${named('systemPrompt')} and ${named('systemPromptFile')} are both set`, 'Keep one');
   }
   return data;
+}
+
+/** How a harness with these settings would start its agent. */
+export function readLaunch(options: Record<string, string | undefined>, env: Environment): Outcome<AgentLaunch> {
+  const settings = parseSettings(options);
+  return isRefusal(settings) ? settings : launchOf(settings, env);
 }
 
 export function readConfig(options: Record<string, string | undefined>, env: Environment): Outcome<HarnessConfig> {

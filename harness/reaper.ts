@@ -31,6 +31,11 @@ export class Reaper {
     };
   }
 
+  /** Ends the watcher, which would keep this process alive. */
+  close(): void {
+    this.#child.stdin.end();
+  }
+
   #tell(): void {
     this.#child.stdin.write(`${JSON.stringify([...this.#trees])}\n`);
   }

@@ -5,7 +5,7 @@ import { createPatch } from 'diff';
 import { z } from 'zod';
 import { type CallContext, defineTool, type Tool } from '../../agent/tools.ts';
 import { isRefusal, type Outcome, quoted, type Refusal, refuse } from '../../protocol/refusal.ts';
-import { isInside, isRelayState, locate } from './paths.ts';
+import { holdsCredentials, isInside, locate } from './paths.ts';
 import type { Workplace } from './workplace.ts';
 
 export const FILE_BYTES = 20 * 1024 * 1024;
@@ -13,7 +13,7 @@ const DIFF_MS = 1000;
 
 const pathField = z.string().min(1).describe('Absolute, or from the working folder');
 
-const isOrdinary = ({ cwd }: Workplace, path: string): boolean => isInside(cwd, path) && !isRelayState(path);
+const isOrdinary = ({ cwd }: Workplace, path: string): boolean => isInside(cwd, path) && !holdsCredentials(path);
 
 function bytesAt(path: string): Outcome<Buffer> {
   const stats = statSync(path, { throwIfNoEntry: false });
@@ -26,7 +26,7 @@ function bytesAt(path: string): Outcome<Buffer> {
 /** Asks first, unless the file is an ordinary one of the working folder or was handed over. */
 export async function readBytes(at: Workplace, given: string, context: CallContext): Promise<Outcome<Buffer>> {
   const path = locate(at.cwd, given);
-  const isFree = isOrdinary(at, path) || (at.given.has(path) && !isRelayState(path));
+  const isFree = isOrdinary(at, path) || (at.given.has(path) && !holdsCredentials(path));
   const details = { title: `Read ${path}`, locations: [{ path }] };
   return (isFree ? undefined : await at.permissions.check(`read ${path}`, context, details)) ?? bytesAt(path);
 }

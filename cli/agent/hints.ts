@@ -5,7 +5,7 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 import { defineTool, type Tool } from '../../agent/tools.ts';
 import { quoted, refuse } from '../../protocol/refusal.ts';
-import { ancestryOf, isInside, isRelayState, realPathOf } from './paths.ts';
+import { ancestryOf, holdsCredentials, isInside, realPathOf } from './paths.ts';
 
 const HINTS_LENGTH = 128 * 1024;
 const SKILL_LENGTH = 32 * 1024;
@@ -33,7 +33,7 @@ function placesOf(cwd: string): { folder: string; bound: string }[] {
 function textAt(path: string, bound: string): string | undefined {
   const real = realPathOf(path);
   const isReadable =
-    statSync(real, { throwIfNoEntry: false })?.isFile() && isInside(bound, real) && !isRelayState(real);
+    statSync(real, { throwIfNoEntry: false })?.isFile() && isInside(bound, real) && !holdsCredentials(real);
   return isReadable ? new TextDecoder().decode(readFileSync(real)).replaceAll('\r\n', '\n').trim() : undefined;
 }
 

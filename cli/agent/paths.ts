@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve, sep } from 'node:path';
+import { configDir } from '../paths.ts';
 
 const MOST_LINKS = 40;
 
@@ -22,6 +23,7 @@ export function realPathOf(path: string, links = 0): string {
 export const locate = (cwd: string, path: string): string =>
   realPathOf(resolve(cwd, path.replace(/^~(?=\/|$)/, homedir())));
 
-/** A relay's state folder can be anywhere, and is known by the owner's credentials in it. */
-export const isRelayState = (realPath: string): boolean =>
+/** A relay's state folder can be anywhere, and is known by the owner's credentials in it. Logins count too. */
+export const holdsCredentials = (realPath: string): boolean =>
+  isInside(realPathOf(configDir()), realPath) ||
   ancestryOf(realPath).some((folder) => basename(folder) === '.sprout' || existsSync(join(folder, 'owner.json')));

@@ -62,6 +62,7 @@ export async function buildPrograms(): Promise<void> {
       'sprout-acp': 'cli/sprout-acp.ts',
       'sprout-agent': 'cli/sprout-agent.ts',
       'sprout-reaper': 'cli/sprout-reaper.ts',
+      client: 'client/index.ts',
       'scripted-agent': 'examples/scripted-agent.ts',
     }),
   ]);

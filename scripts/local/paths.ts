@@ -1,9 +1,4 @@
-import { dirname, join } from 'node:path';
-
-export const ROOT = dirname(dirname(import.meta.dirname));
-export const DIST = join(ROOT, 'dist');
-export const WORKER_DIST = join(DIST, 'worker');
-export const WRANGLER_CONFIG = join(ROOT, 'wrangler.toml');
+export { DIST, ROOT, WORKER_DIST } from '../../cli/paths.ts';
 
 /** The environment of `wrangler.toml` that has every binding. */
 export const WRANGLER_ENVIRONMENT = 'files';

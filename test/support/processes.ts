@@ -6,6 +6,8 @@ import { join } from 'node:path';
 import { afterAll } from 'vitest';
 import { DIST, ROOT } from '../../scripts/local/paths.ts';
 
+const NO_LOGINS = join(tmpdir(), `sprout-test-${crypto.randomUUID()}`);
+
 const started = [];
 const folders = [];
 
@@ -22,7 +24,11 @@ export function scratchFolder() {
 
 /** Starts a program in a process group of its own, with none of the developer's settings. */
 export function start(command, args, { env = {}, cwd = ROOT, input, keepsInput } = {}) {
-  const child = spawn(command, args, { cwd, env: { PATH: process.env.PATH, ...env }, detached: true });
+  const child = spawn(command, args, {
+    cwd,
+    env: { PATH: process.env.PATH, XDG_CONFIG_HOME: NO_LOGINS, ...env },
+    detached: true,
+  });
   if (!keepsInput) child.stdin.end(input);
   const running = {
     pid: child.pid,

@@ -1,0 +1,3 @@
+import { buildWebClientIfStale } from './build/web.ts';
+
+await buildWebClientIfStale();
