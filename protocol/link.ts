@@ -50,7 +50,7 @@ export interface Relayed {
 }
 
 export const CloseCode = {
-  /** The replay was cut at a page's end. Reconnect after the last sequence number received. */
+  /** The replay was cut at a page's end, or the socket was not being read. Reconnect after the last sequence number received. */
   behind: 4001,
   /** A credential of this identity was revoked, or its access was taken away. */
   revoked: 4003,

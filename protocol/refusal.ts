@@ -106,6 +106,11 @@ export function parseJson(text: string, subject: string): Outcome<{ value: unkno
   }
 }
 
+export const OVERLOADED: Refusal = {
+  ...refuse('rate_limited', 'the relay has more work than it can take', 'Try again in a moment'),
+  retryAfter: 1,
+};
+
 export const RELAY_FAULT: Refusal = refuse(
   'unavailable',
   'the relay could not finish this request',

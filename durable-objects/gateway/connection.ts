@@ -1,6 +1,6 @@
 import { allowanceFor, verify } from '../../core/rulebook.ts';
 import { authenticateKey } from '../../platform/authenticate.ts';
-import { logFault } from '../../platform/log.ts';
+import { faultWhile } from '../../platform/log.ts';
 import { checkRate } from '../../platform/rate-limit.ts';
 import { countStored } from '../../platform/stored-events.ts';
 import { verifySocketAuth } from '../../protocol/auth-events.ts';
@@ -12,9 +12,10 @@ import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import type { Presence } from '../../protocol/profiles.ts';
-import { isRefusal, nostrReason, type Outcome, RELAY_FAULT, type Refusal, refuse } from '../../protocol/refusal.ts';
+import { isRefusal, nostrReason, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import { close, send } from '../shared/sockets.ts';
+import { Backlog } from './backlog.ts';
 import type { Hub } from './hub.ts';
 import { Sender } from './sender.ts';
 import { Subscription } from './subscriptions.ts';
@@ -26,11 +27,7 @@ const NOT_AUTHENTICATED = refuse(
   'this socket is not authenticated',
   'Answer the AUTH challenge first (NIP-42)',
 );
-const TOO_FAST = refuse(
-  'rate_limited',
-  `more than ${LIMITS.eventsInFlight} frames are waiting`,
-  'Wait for their answers',
-);
+const NOT_READING = refuse('rate_limited', 'this socket has over a page that it has not read', 'Read that first');
 const TOO_MANY = refuse(
   'too_large',
   `a socket holds at most ${LIMITS.subscriptionsPerSocket} subscriptions`,
@@ -38,6 +35,8 @@ const TOO_MANY = refuse(
 );
 
 const ACCESS_REVOKED = refuse('forbidden', 'channel access revoked', 'Ask a member to add you again');
+
+const sizeOf = (data: unknown): number => (typeof data === 'string' ? data.length : Number.POSITIVE_INFINITY);
 
 /** One Nostr client's socket. */
 export class Connection {
@@ -51,6 +50,7 @@ export class Connection {
   #identity: Identity | undefined;
   /** Frames that wait for an AUTH before them to be decided. */
   #deferred: unknown[] | undefined;
+  readonly #backlog: Backlog;
   #sender: Sender | undefined;
   #ended = false;
 
@@ -58,6 +58,7 @@ export class Connection {
     this.#socket = socket;
     this.#relayUrl = relayUrl;
     this.#hub = hub;
+    this.#backlog = Backlog.ofSocket(hub.backlog);
     socket.accept();
     socket.addEventListener('message', ({ data }) => this.#receive(data));
     socket.addEventListener('close', () => this.end(1000, 'closed'));
@@ -76,12 +77,15 @@ export class Connection {
 
   #receive(data: unknown): void {
     if (this.#ended) return;
-    if (this.#deferred && this.#deferred.length < LIMITS.eventsInFlight) {
+    const size = sizeOf(data);
+    const overload = this.#backlog.check(size);
+    if (this.#deferred && !overload) {
+      this.#backlog.add(size);
       this.#deferred.push(data);
       return;
     }
     const frame = parseClientFrame(data);
-    const refusal = this.#deferred ? TOO_FAST : this.#handle(frame, typeof data === 'string' ? data.length : 0);
+    const refusal = overload && frame.type !== 'CLOSE' && frame.type !== 'bad' ? overload : this.#handle(frame, size);
     if (refusal) this.#refuse(frame, refusal);
   }
 
@@ -118,6 +122,7 @@ export class Connection {
       }
       const deferred = this.#deferred ?? [];
       this.#deferred = undefined;
+      for (const data of deferred) this.#backlog.remove(sizeOf(data));
       for (const data of deferred) this.#receive(data);
     });
     return undefined;
@@ -125,19 +130,19 @@ export class Connection {
 
   #publish(frame: ClientFrame, value: unknown, size: number, identity: Identity): Refusal | undefined {
     this.#sender ??= new Sender(this.#hub, identity, new URL(this.#relayUrl).hostname);
-    if (this.#sender.unacknowledged >= LIMITS.eventsInFlight) return TOO_FAST;
     const event = verify(value, identity, nowSeconds());
     if (isRefusal(event)) return event;
+    const limited = checkRate(this.#hub.env, identity.pubkey, allowanceFor(event.kind));
+    if (limited) return limited;
     const acknowledge = (receipt: Outcome<Receipt>): void => {
+      this.#backlog.remove(size);
       if (isRefusal(receipt)) this.#refuse(frame, receipt);
       else this.#send(['OK', event.id, true, acceptance(receipt)]);
       if (event.kind === Kind.presence && !isRefusal(receipt))
         this.#hub.presences.note(identity.pubkey, event.content as Presence);
     };
-    return (
-      checkRate(this.#hub.env, identity.pubkey, allowanceFor(event.kind)) ??
-      void this.#sender.send({ event, size, acknowledge })
-    );
+    this.#backlog.add(size);
+    return void this.#sender.send({ event, size, acknowledge });
   }
 
   async #count(frame: Asking, filters: Filter[], reader: string): Promise<void> {
@@ -154,10 +159,11 @@ export class Connection {
       this.#unsubscribe(id);
       this.#refuse(frame, refusal);
     };
-    const subscription = new Subscription(this.#socket, id, filters, reader, () => closeWith(ACCESS_REVOKED));
+    const subscription = new Subscription(this.#sendText, id, filters, reader, () => closeWith(ACCESS_REVOKED));
     this.#subscriptions.set(id, subscription);
     void this.#settled('subscribing', this.#hub.subscribe(subscription)).then((stored) => {
       if (isRefusal(stored)) closeWith(stored);
+      else if (this.#socket.bufferedAmount > LIMITS.pageBytes) closeWith(NOT_READING);
       else if (this.#subscriptions.get(id) === subscription) subscription.goLive(stored);
     });
     return undefined;
@@ -170,10 +176,8 @@ export class Connection {
   }
 
   #settled<Result>(what: string, work: Promise<Outcome<Result>>): Promise<Outcome<Result>> {
-    return work.catch((error: unknown) => {
-      logFault(what, error);
-      return RELAY_FAULT;
-    });
+    this.#backlog.add(0);
+    return work.catch((error: unknown) => faultWhile(what, error)).finally(() => this.#backlog.remove(0));
   }
 
   #refuse(frame: ClientFrame, refusal: Refusal): void {
@@ -185,6 +189,10 @@ export class Connection {
   }
 
   #send(frame: unknown[]): void {
-    send(this.#socket, JSON.stringify(frame));
+    this.#sendText(JSON.stringify(frame));
   }
+
+  readonly #sendText = (frame: string): void => {
+    if (!send(this.#socket, frame)) this.end(1000, 'closed');
+  };
 }

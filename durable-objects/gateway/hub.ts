@@ -5,6 +5,7 @@ import { Objects } from '../../platform/objects.ts';
 import { readSearches, storeOf } from '../../platform/stored-events.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
+import { Backlog } from './backlog.ts';
 import { LinkPool } from './link-pool.ts';
 import type { LogLink } from './log-link.ts';
 import type { Presences } from './presences.ts';
@@ -20,6 +21,7 @@ interface Client {
 export class Hub {
   readonly env: Env;
   readonly subscriptions = new Subscriptions();
+  readonly backlog = Backlog.ofGateway();
   readonly publish: (pending: Pending) => void;
   readonly pool: LinkPool;
   readonly objects: Objects;

@@ -1,6 +1,6 @@
 import { dispatchInline } from '../../platform/dispatch.ts';
 import type { Env } from '../../platform/env.ts';
-import { logFault } from '../../platform/log.ts';
+import { faultWhile } from '../../platform/log.ts';
 import type { Objects } from '../../platform/objects.ts';
 import { firstStopOf, publish, type Write } from '../../platform/publish.ts';
 import { type Outcome, RELAY_FAULT } from '../../protocol/refusal.ts';
@@ -35,8 +35,8 @@ export function publisher(env: Env, objects: Objects): (pending: Pending) => voi
   async function forward(batch: Pending[]): Promise<void> {
     const writes = batch.map(({ write }) => write) as [Write, ...Write[]];
     const { receipts, wakes } = await publish(objects, writes).catch((error: unknown) => {
-      logFault('publishing', error, { log: writes[0].log, events: writes.length });
-      return { receipts: [], wakes: [] };
+      const fault = faultWhile('publishing', error, { log: writes[0].log, events: writes.length });
+      return { receipts: writes.map(() => fault), wakes: [] };
     });
     for (const [position, { acknowledge }] of batch.entries()) acknowledge(receipts[position] ?? RELAY_FAULT);
     await dispatchInline(env, objects, wakes);

@@ -1,14 +1,16 @@
 import type { RoutedEvent } from '../../core/rulebook.ts';
 import { directRunners } from '../../platform/direct-runners.ts';
-import { logFault } from '../../platform/log.ts';
+import { faultWhile } from '../../platform/log.ts';
 import type { Writer } from '../../platform/object-apis.ts';
 import { needsLookup, routeAtOnce, routeWithLookups } from '../../platform/routing.ts';
 import { isWorkflowCommand, obeyWorkflowCommand } from '../../platform/workflows/events.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import type { Identity } from '../../protocol/identity.ts';
-import { type Outcome, RELAY_FAULT } from '../../protocol/refusal.ts';
+import { type Outcome, refuse } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import type { Hub } from './hub.ts';
+
+const ABANDONED = refuse('unauthenticated', 'this key has been revoked', 'Ask for a new one');
 
 interface Waiting {
   event: NostrEvent;
@@ -33,10 +35,6 @@ export class Sender {
     this.#host = host;
   }
 
-  get unacknowledged(): number {
-    return this.#waiting.length + this.#underWay;
-  }
-
   send(waiting: Waiting): void {
     this.#waiting.push(waiting);
     this.#advance();
@@ -44,7 +42,7 @@ export class Sender {
 
   /** What has not left yet must not be written after a revocation. */
   abandon(): void {
-    this.#waiting.length = 0;
+    for (const { acknowledge } of this.#waiting.splice(0)) acknowledge(ABANDONED);
   }
 
   #advance(): void {
@@ -70,10 +68,7 @@ export class Sender {
             )
           : routeWithLookups({ env, objects, host: this.#host }, event, this.#identity),
       )
-      .catch((error: unknown) => {
-        logFault('routing', error, { kind: event.kind });
-        return RELAY_FAULT;
-      });
+      .catch((error: unknown) => faultWhile('routing', error, { kind: event.kind }));
     this.#isLookingUp = false;
     this.#forward(routed);
     this.#advance();

@@ -3,7 +3,6 @@ import type { NostrEvent } from '../../protocol/event.ts';
 import { type Filter, matches, namedChannels } from '../../protocol/filter.ts';
 import type { LinkEntry } from '../../protocol/link.ts';
 import { passesTo } from '../../protocol/steps.ts';
-import { send } from '../shared/sockets.ts';
 import type { Source } from './log-link.ts';
 
 interface Delivery {
@@ -18,7 +17,7 @@ export class Subscription {
   readonly reader: string;
   /** Undefined if it ranges over the whole workspace. */
   readonly channels: Set<string> | undefined;
-  readonly #socket: WebSocket;
+  readonly #send: (frame: string) => void;
   readonly #id: string;
   readonly #prefix: string;
   /** The named channels that its reader is known to be unable to read. */
@@ -28,12 +27,12 @@ export class Subscription {
   #held: Delivery[] | undefined = [];
   #reached = new Map<string, number>();
 
-  constructor(socket: WebSocket, id: string, filters: Filter[], reader: string, onRevoked: () => void) {
+  constructor(send: (frame: string) => void, id: string, filters: Filter[], reader: string, onRevoked: () => void) {
     this.#onRevoked = onRevoked;
     this.filters = filters;
     this.reader = reader;
     this.channels = namedChannels(filters);
-    this.#socket = socket;
+    this.#send = send;
     this.#id = id;
     this.#prefix = `["EVENT",${JSON.stringify(id)},`;
   }
@@ -52,12 +51,12 @@ export class Subscription {
     // A store that gave an event of some log had all the earlier ones too, and a new link may replay what an old one sent.
     if (delivery.seq <= (this.#reached.get(delivery.log) ?? 0)) return;
     this.#reached.set(delivery.log, delivery.seq);
-    send(this.#socket, `${this.#prefix}${delivery.json}]`);
+    this.#send(`${this.#prefix}${delivery.json}]`);
   }
 
   /** For an event that is not stored, and so is of no use later. */
   pass(json: string): void {
-    if (!this.#held) send(this.#socket, `${this.#prefix}${json}]`);
+    if (!this.#held) this.#send(`${this.#prefix}${json}]`);
   }
 
   /** One that is not live yet may still be refused, and that refusal must not reveal that the channel exists. */
@@ -67,8 +66,8 @@ export class Subscription {
   }
 
   goLive({ lines, reached }: StoredEvents): void {
-    for (const json of lines ? lines.split('\n') : []) send(this.#socket, `${this.#prefix}${json}]`);
-    send(this.#socket, JSON.stringify(['EOSE', this.#id]));
+    for (const json of lines ? lines.split('\n') : []) this.#send(`${this.#prefix}${json}]`);
+    this.#send(JSON.stringify(['EOSE', this.#id]));
     const held = this.#held ?? [];
     this.#held = undefined;
     this.#reached = reached;

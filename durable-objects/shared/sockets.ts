@@ -1,3 +1,13 @@
+import { LIMITS } from '../../protocol/limits.ts';
+import { CloseCode } from '../../protocol/link.ts';
+
+const MOST_UNREAD = 2.5 * LIMITS.pageBytes;
+const STALLED_UNREAD = 256 * 1024;
+const STALLED_MS = 30_000;
+
+/** Of each socket that is behind: how much was unread after the last frame, and when its reader last took some. */
+const backlogs = new WeakMap<WebSocket, { unread: number; movedAt: number }>();
+
 export function socketPair(): { client: WebSocket; server: WebSocket } {
   const pair = new WebSocketPair();
   return { client: pair[0], server: pair[1] };
@@ -11,9 +21,25 @@ export function isOpen(socket: WebSocket): boolean {
   return socket.readyState === WebSocket.OPEN;
 }
 
-/** A socket that has begun to close throws on `send`, and its close handler does the rest. */
-export function send(socket: WebSocket, text: string): void {
-  if (isOpen(socket)) socket.send(text);
+function hasStoppedReading(socket: WebSocket, unreadBefore: number): boolean {
+  const last = backlogs.get(socket);
+  const movedAt = last && unreadBefore >= last.unread ? last.movedAt : Date.now();
+  backlogs.set(socket, { unread: socket.bufferedAmount, movedAt });
+  return unreadBefore > MOST_UNREAD || Date.now() - movedAt > STALLED_MS;
+}
+
+/** Tells whether the socket is still open. One that is not being read is closed, since its frames would fill memory. */
+export function send(socket: WebSocket, text: string): boolean {
+  if (!isOpen(socket)) return false;
+  const unread = socket.bufferedAmount;
+  socket.send(text);
+  if (unread <= STALLED_UNREAD) {
+    backlogs.delete(socket);
+    return true;
+  }
+  if (!hasStoppedReading(socket, unread)) return true;
+  socket.close(CloseCode.behind, 'not reading');
+  return false;
 }
 
 export function close(socket: WebSocket, code: number, reason: string): void {
