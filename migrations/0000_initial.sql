@@ -1,3 +1,14 @@
+CREATE TABLE `audit` (
+	`position` integer PRIMARY KEY NOT NULL,
+	`id` text NOT NULL,
+	`actor` text NOT NULL,
+	`action` text NOT NULL,
+	`subject` text,
+	`detail` text,
+	`created_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `audit_id_unique` ON `audit` (`id`);--> statement-breakpoint
 CREATE TABLE `chains` (
 	`root` text PRIMARY KEY NOT NULL,
 	`state` text NOT NULL,
@@ -17,6 +28,12 @@ CREATE TABLE `channels` (
 );
 --> statement-breakpoint
 CREATE INDEX `channels_by_name` ON `channels` (`name_key`,`id`);--> statement-breakpoint
+CREATE TABLE `dead_letters` (
+	`id` text PRIMARY KEY NOT NULL,
+	`received_at` integer NOT NULL
+);
+--> statement-breakpoint
+CREATE INDEX `dead_letters_by_time` ON `dead_letters` (`received_at`);--> statement-breakpoint
 CREATE TABLE `effects` (
 	`id` text PRIMARY KEY NOT NULL,
 	`effect` text NOT NULL,
@@ -152,6 +169,8 @@ CREATE INDEX `runs_by_agent` ON `runs` (`agent`);--> statement-breakpoint
 CREATE INDEX `runs_by_channel` ON `runs` (`channel_id`);--> statement-breakpoint
 CREATE INDEX `runs_by_workflow` ON `runs` (`workflow_id`) WHERE workflow_id is not null;--> statement-breakpoint
 CREATE INDEX `pooled_runs` ON `runs` (`status`) WHERE runner is not null and status in ('queued', 'running');--> statement-breakpoint
+CREATE INDEX `queued_runs` ON `runs` (`created_at`) WHERE status = 'queued';--> statement-breakpoint
+CREATE INDEX `failed_runs` ON `runs` (`completed_at`) WHERE status = 'failed';--> statement-breakpoint
 CREATE INDEX `runs_by_parent` ON `runs` (`parent_id`) WHERE parent_id is not null;--> statement-breakpoint
 CREATE INDEX `runs_by_root` ON `runs` (`cause_root`);--> statement-breakpoint
 CREATE INDEX `runs_by_starter` ON `runs` (`starter`,`created_at`) WHERE starter is not null;--> statement-breakpoint

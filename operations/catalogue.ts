@@ -19,6 +19,7 @@ import * as memory from './memory.ts';
 import { resolveNames } from './names.ts';
 import * as notifications from './notifications.ts';
 import type { Operation } from './operation.ts';
+import * as oversight from './oversight.ts';
 import * as people from './people.ts';
 import * as posting from './posting.ts';
 import * as reading from './reading.ts';
@@ -150,6 +151,8 @@ const GROUPS = {
     workspace.listInvites,
     workspace.revokeInvite,
     workspace.acceptInvite,
+    oversight.listAudit,
+    oversight.getStatus,
   ],
   'For the built-in agent': [
     scripts.delegate,

@@ -3,6 +3,7 @@ import type { MailRequest } from '../core/sending.ts';
 import type { Task } from '../core/tasks.ts';
 import type { Terms, TermsChange } from '../core/workflows/triggers.ts';
 import type { Attachment } from '../protocol/attachments.ts';
+import type { AuditEntry } from '../protocol/audit.ts';
 import type { ChainDecision, UsageReport } from '../protocol/budgets.ts';
 import type { Draft, NostrEvent } from '../protocol/event.ts';
 import type { ChildTerms, Decision, TurnReport } from '../protocol/harness.ts';
@@ -13,6 +14,7 @@ import type { InboxItem, InboxView, Sent, TaskStatus } from '../protocol/mail.ts
 import type { ReplyTarget } from '../protocol/message-events.ts';
 import type { Presence } from '../protocol/profiles.ts';
 import type { Outcome, Refusal } from '../protocol/refusal.ts';
+import type { RelayStatus } from '../protocol/relay-status.ts';
 import type { Step, Usage } from '../protocol/steps.ts';
 import type {
   AgentView,
@@ -272,6 +274,8 @@ export interface Ports extends SigningPorts {
     listInvites(request: PageRequest): Promise<Page<InviteView>>;
     revokeInvite(inviteId: string): Promise<boolean>;
     acceptInvite(code: string, name: string): Promise<Outcome<WorkspaceMember>>;
+    audit(request: PageRequest): Promise<Page<AuditEntry>>;
+    status(days: number): Promise<RelayStatus>;
   };
   runs: {
     list(request: RunsRequest): Promise<Page<RunView>>;

@@ -149,6 +149,7 @@ export const LIMIT_TABLE = {
   hostedTurnSeconds: { value: 3600, meaning: 'Time after which a hosted turn takes no further step' },
   hostedDailyTokens: { value: 5_000_000, meaning: 'The daily cap of tokens that a new hosted agent has' },
   hostedSessionDays: { value: 30, meaning: "Days after which a hosted agent's unused session is erased" },
+  statusDays: { value: 30, meaning: 'Days over which `sprout status` counts failed runs and dead letters' },
   secretLength: { value: 8 * KiB, meaning: 'Characters in a secret' },
 } as const satisfies Record<string, Limit>;
 

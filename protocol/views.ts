@@ -11,7 +11,7 @@ import { stepSchema, toolUseSchema, usageSchema } from './steps.ts';
 const text = z.string();
 const integer = z.int();
 
-const namedSchema = z.object({ pubkey: text, name: text.nullable() });
+export const namedSchema = z.object({ pubkey: text, name: text.nullable() });
 
 export const channelSchema = z.object({
   id: text,

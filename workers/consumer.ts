@@ -1,5 +1,6 @@
 import { type Ask, end } from '../core/asks.ts';
 import { findEffects } from '../platform/d1/effects.ts';
+import { noteDeadLetter } from '../platform/d1/status.ts';
 import { dispatch } from '../platform/dispatch.ts';
 import { endRun } from '../platform/end-run.ts';
 import { DEAD_LETTER_QUEUE, type Env, type WakeMessage } from '../platform/env.ts';
@@ -10,6 +11,7 @@ import { carryOut } from './effects.ts';
 /** A message only names a wake or an effect. One that is no longer pending was handed over already. */
 export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promise<void> {
   const objects = new Objects(env);
+  const isDead = batch.queue === DEAD_LETTER_QUEUE;
   const failVisibly = (ask: Ask): Promise<void> =>
     endRun(env, objects, ask.channelId, {
       runId: ask.id,
@@ -27,9 +29,11 @@ export async function consume(batch: MessageBatch<WakeMessage>, env: Env): Promi
       throw new Error('an effect is still pending');
     }
     const wake = await objects.channel(body.channelId, (channel) => channel.pendingWake(body.seq));
-    return wake && dispatch(env, objects, wake, batch.queue === DEAD_LETTER_QUEUE ? failVisibly : undefined);
+    return wake && dispatch(env, objects, wake, isDead ? failVisibly : undefined);
   };
   for (const message of batch.messages) {
+    if (isDead)
+      await noteDeadLetter(env, message.id).catch((error: unknown) => logFault('counting a dead letter', error));
     try {
       await handle(message.body);
       message.ack();

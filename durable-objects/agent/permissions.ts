@@ -1,6 +1,9 @@
 import { approvalToken, outcomeLine, requestLine, runOfApproval } from '../../core/approvals.ts';
 import type { Notice } from '../../core/asks.ts';
 import { type Hold, lastAsk, leaseOf, type PermissionRequest, type Run } from '../../core/runs.ts';
+import { recordDeed } from '../../platform/d1/audit.ts';
+import { ownerOf } from '../../platform/d1/identities.ts';
+import { logFault } from '../../platform/log.ts';
 import { Address } from '../../protocol/addresses.ts';
 import type { Decision, PermissionFrame } from '../../protocol/harness.ts';
 import { dmId } from '../../protocol/keys.ts';
@@ -49,8 +52,15 @@ export function settleRequest(parts: Parts, run: Run, decision: NonNullable<Perm
 /** Tells whether the request was still open. */
 export function decide(parts: Parts, token: string, decision: Decision): boolean {
   const found = findRequest(parts, token);
-  if (found) settleRequest(parts, found.run, decision);
-  return found !== undefined;
+  if (!found) return false;
+  settleRequest(parts, found.run, decision);
+  recordDeed(parts.env, {
+    actor: ownerOf(parts.pubkey),
+    action: decision === 'deny' ? 'denied' : 'approved',
+    subject: parts.pubkey,
+    detail: `${decision}, run ${found.run.id}`,
+  }).catch((error: unknown) => logFault('recording a decision', error, { run: found.run.id }));
+  return true;
 }
 
 /** Asks the owner in the conversation or, if they cannot read it, in their DM with the agent. */

@@ -3,6 +3,7 @@ import type { PageRequest } from '../../operations/ports.ts';
 import type { AgentSettings } from '../../protocol/identity.ts';
 import { type Page, pageOf } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
+import { withAudit } from './audit.ts';
 import { withDatabase } from './database.ts';
 import { disabledAtOf, type StoredIdentity, toIdentity } from './identities.ts';
 import { hostings, identities, memories, personas, secrets } from './schema.ts';
@@ -47,11 +48,12 @@ export async function findPersona(env: Env, agent: string): Promise<string | nul
   return row?.persona || null;
 }
 
-export async function setOwner(env: Env, agent: string, owner: string): Promise<void> {
+export async function setOwner(env: Env, agent: string, owner: string, actor: string): Promise<void> {
   // An owner who was removed a moment ago takes the agent along.
   const disabled_at = sql`coalesce(${identities.disabled_at}, ${disabledAtOf(owner)})`;
-  await withDatabase(env, (db) =>
-    db.update(identities).set({ owner, disabled_at }).where(eq(identities.pubkey, agent)),
+  const detail = sql`(select 'to @' || name from ${identities} where pubkey = ${owner})`;
+  await withAudit(env, { actor, action: 'transferred', subject: agent, detail }, (db, record) =>
+    db.batch([db.update(identities).set({ owner, disabled_at }).where(eq(identities.pubkey, agent)), record()]),
   );
 }
 

@@ -7,6 +7,7 @@ import { isUuid } from '../../protocol/keys.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { Env } from '../env.ts';
 import { settingsOf } from '../settings.ts';
+import { type Deed, withAudit } from './audit.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
 import { insertRun, type OfRunner } from './runs.ts';
@@ -185,7 +186,12 @@ export async function decideChain(env: Env, effect: Extract<Effect, { type: 'cha
     cancelled: ne(chains.state, 'cancelled'),
   };
   const isDue = and(eq(chains.root, root), isUndecided[decision]);
-  const [, owed] = await withDatabase(env, (db) =>
+  const deed: Deed = {
+    actor: sql`(select pubkey from identities where name = ${effect.by})`,
+    action: decision === 'going' ? 'continued_chain' : 'stopped_chain',
+    detail: `root ${root}`,
+  };
+  const [, owed] = await withAudit(env, deed, (db, record) =>
     db.batch([
       db.insert(chains).values({ root, state: 'going', stops: 0, holders: {} }).onConflictDoNothing(),
       db
@@ -199,6 +205,7 @@ export async function decideChain(env: Env, effect: Extract<Effect, { type: 'cha
         .update(chains)
         .set({ state: decision, run_limit: sql`${turnsWhere(sql`cause_root = ${root}`)} + ${LIMITS.runsPerRoot}` })
         .where(isDue),
+      record(),
     ]),
   );
   return owed;

@@ -36,7 +36,7 @@ export function amongList(column: SQLWrapper, values: readonly string[]): SQL {
 export function insertWhere(
   db: Database,
   table: SQLiteTable,
-  row: Partial<Record<string, string | number | null>>,
+  row: Partial<Record<string, string | number | SQL | null>>,
   condition: SQL,
 ) {
   const values = Object.keys(getTableColumns(table)).map((column) => sql`${row[column] ?? null}`);

@@ -5,6 +5,7 @@ import type { AgentSettings, Identity } from '../../protocol/identity.ts';
 import type { Env } from '../env.ts';
 import { settingsOf } from '../settings.ts';
 import { sealKey, unsealKey } from '../token-seal.ts';
+import { withAudit } from './audit.ts';
 import { withDatabase } from './database.ts';
 import { disabledAtOf, isHandleTaken } from './identities.ts';
 import { hostings, identities, personas } from './schema.ts';
@@ -48,9 +49,10 @@ export async function addHostedAgent(
   const { pubkey: agent, owner } = identity;
   const row = { ...identity, minted_by: owner, created_at: nowSeconds(), disabled_at: disabledAtOf(owner) };
   try {
-    await withDatabase(env, (db) =>
+    await withAudit(env, { actor: owner, action: 'minted', subject: agent, detail: 'hosted agent' }, (db, record) =>
       db.batch([
         db.insert(identities).values(row).onConflictDoNothing({ target: identities.pubkey }),
+        record(),
         db
           .insert(hostings)
           .values(rowOf(env, agent, hosted))

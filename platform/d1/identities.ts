@@ -4,6 +4,7 @@ import { nowSeconds } from '../../protocol/event.ts';
 import type { AgentSettings, Identity } from '../../protocol/identity.ts';
 import { parsePublicKey } from '../../protocol/keys.ts';
 import type { Env } from '../env.ts';
+import { withAudit } from './audit.ts';
 import { amongList, withDatabase } from './database.ts';
 import { identities } from './schema.ts';
 
@@ -18,6 +19,8 @@ export function toIdentity(row: typeof identities.$inferSelect): StoredIdentity 
 export function disabledAtOf(sponsor: string): SQL {
   return sql`(select disabled_at from ${identities} where pubkey = ${sponsor})`;
 }
+
+export const ownerOf = (agent: string): SQL => sql`(select owner from ${identities} where pubkey = ${agent})`;
 
 export const isHandleTaken = (error: unknown): boolean =>
   String(error).includes('UNIQUE constraint failed: identities.name');
@@ -50,7 +53,9 @@ export async function admitPerson(
   names: string[],
 ): Promise<void> {
   const rows = names.map((name) => ({ ...person, name, type: 'person' as const, created_at: nowSeconds() }));
-  await withDatabase(env, (db) => db.insert(identities).values(rows).onConflictDoNothing());
+  await withAudit(env, { actor: person.pubkey, action: 'joined' }, (db, record) =>
+    db.batch([db.insert(identities).values(rows).onConflictDoNothing(), record()]),
+  );
 }
 
 // A handle never changes, so it can be kept for as long as there is room.

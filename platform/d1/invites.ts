@@ -6,11 +6,15 @@ import { nowSeconds } from '../../protocol/event.ts';
 import { type InviteView, type Page, pageOf } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { tokenHash } from '../token-seal.ts';
+import { withAudit } from './audit.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import { identities, invites } from './schema.ts';
 
 const uses = sql<number>`(select count(*) from identities used where used.invite_id = invites.invite_id)`;
 const { hash: _hash, ...columns } = getTableColumns(invites);
+
+const detailOf = ({ role, invite_id }: Pick<InviteView, 'role' | 'invite_id'>): string =>
+  `${role}, invite ${invite_id}`;
 
 function isUsable(): SQL | undefined {
   const makerIsHere = sql`exists (select 1 from identities maker where maker.pubkey = invites.created_by and maker.disabled_at is null)`;
@@ -23,11 +27,9 @@ export async function createInvite(
 ): Promise<InviteView & { code: string }> {
   const code = randomBytes(24).toHex();
   const invite = { invite_id: crypto.randomUUID(), ...terms };
-  await withDatabase(env, (db) =>
-    db
-      .insert(invites)
-      .values({ ...invite, hash: tokenHash(code) })
-      .onConflictDoNothing(),
+  const row = { ...invite, hash: tokenHash(code) };
+  await withAudit(env, { actor: invite.created_by, action: 'invited', detail: detailOf(invite) }, (db, record) =>
+    db.batch([db.insert(invites).values(row).onConflictDoNothing(), record()]),
   );
   return { ...invite, uses: 0, code };
 }
@@ -51,8 +53,12 @@ export async function findUsableInvite(env: Env, code: string): Promise<InviteVi
   return (await selectUsable(env, eq(invites.hash, tokenHash(code)), 1))[0];
 }
 
-export async function deleteInvite(env: Env, inviteId: string): Promise<boolean> {
-  const { meta } = await withDatabase(env, (db) => db.delete(invites).where(eq(invites.invite_id, inviteId)));
+export async function deleteInvite(env: Env, inviteId: string, actor: string): Promise<boolean> {
+  const [{ meta }] = await withAudit(
+    env,
+    { actor, action: 'revoked_invite', detail: `invite ${inviteId}` },
+    (db, record) => db.batch([db.delete(invites).where(eq(invites.invite_id, inviteId)), record()]),
+  );
   return meta.changes > 0;
 }
 
@@ -72,5 +78,7 @@ export async function redeemInvite(
     created_at: nowSeconds(),
   };
   const stillUsable = sql`exists (select 1 from ${invites} where ${and(eq(invites.invite_id, invite_id), isUsable())})`;
-  await withDatabase(env, (db) => insertWhere(db, identities, row, stillUsable));
+  await withAudit(env, { actor: pubkey, action: 'joined', detail: detailOf({ role, invite_id }) }, (db, record) =>
+    db.batch([insertWhere(db, identities, row, stillUsable), record()]),
+  );
 }

@@ -5,6 +5,7 @@ import { type Identity, SCOPES } from '../../protocol/identity.ts';
 import { type Page, pageOf, type WorkspaceMember } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { settingsOf } from '../settings.ts';
+import { type Deed, withAudit } from './audit.ts';
 import { withDatabase } from './database.ts';
 import { disabledAtOf, toIdentity } from './identities.ts';
 import { identities, invites } from './schema.ts';
@@ -42,25 +43,31 @@ export async function listMembers(env: Env, { limit, cursor = '' }: PageRequest)
 /** Does nothing if the key or the handle is taken. */
 export async function addIdentity(env: Env, identity: Identity, sponsor: string): Promise<void> {
   const row = { ...identity, created_at: nowSeconds(), disabled_at: disabledAtOf(sponsor) };
-  await withDatabase(env, (db) => db.insert(identities).values(row).onConflictDoNothing());
+  const deed: Deed = { actor: sponsor, action: 'admitted', subject: identity.pubkey, detail: identity.type };
+  await withAudit(env, deed, (db, record) =>
+    db.batch([db.insert(identities).values(row).onConflictDoNothing(), record()]),
+  );
 }
 
 const PLAIN_SCOPES = sql`select value from json_each(${identities.scopes}) where value not like 'admin:%'`;
 
-export async function makeAdmin(env: Env, pubkey: string): Promise<void> {
+export async function makeAdmin(env: Env, pubkey: string, actor: string): Promise<void> {
   const scopes = sql`(select json_group_array(value) from (${PLAIN_SCOPES} union all values ('admin:channels'), ('admin:users')))`;
-  await withDatabase(env, (db) => db.update(identities).set({ scopes }).where(eq(identities.pubkey, pubkey)));
+  await withAudit(env, { actor, action: 'set_role', subject: pubkey, detail: 'admin' }, (db, record) =>
+    db.batch([db.update(identities).set({ scopes }).where(eq(identities.pubkey, pubkey)), record()]),
+  );
 }
 
 /** What the person could do only as an admin goes too: their agents' admin scopes, and their open invites. */
-export async function makePlainMember(env: Env, pubkey: string): Promise<void> {
+export async function makePlainMember(env: Env, pubkey: string, actor: string): Promise<void> {
   const scopes = sql`(select json_group_array(value) from (${PLAIN_SCOPES}))`;
-  await withDatabase(env, (db) =>
+  await withAudit(env, { actor, action: 'set_role', subject: pubkey, detail: 'member' }, (db, record) =>
     db.batch([
       db
         .update(identities)
         .set({ scopes })
         .where(or(eq(identities.pubkey, pubkey), eq(identities.owner, pubkey))),
+      record(),
       db.delete(invites).where(eq(invites.created_by, pubkey)),
     ]),
   );

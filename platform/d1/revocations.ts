@@ -1,7 +1,7 @@
-import { and, eq, inArray, isNotNull, isNull, notExists, or, sql } from 'drizzle-orm';
+import { and, eq, inArray, isNotNull, isNull, notExists, or, type SQL, sql } from 'drizzle-orm';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Env } from '../env.ts';
-import { withDatabase } from './database.ts';
+import { type Deed, withAudit } from './audit.ts';
 import type { PendingEffect } from './effects.ts';
 import { effects, identities, tokens } from './schema.ts';
 
@@ -19,7 +19,14 @@ export async function commitRevocation(
 ): Promise<PendingEffect[]> {
   const now = nowSeconds();
   const batchId = crypto.randomUUID();
-  const [, , , , pending] = await withDatabase(env, (db) => {
+  const [deed, isNews]: [Omit<Deed, 'actor'>, SQL] =
+    tokenId === undefined
+      ? [{ action: 'removed' }, sql`(select disabled_at is null from ${identities} where pubkey = ${pubkey})`]
+      : [
+          { action: 'revoked_token', detail: `token ${tokenId}` },
+          sql`(select revoked_at is null from ${tokens} where id = ${tokenId})`,
+        ];
+  const [, , , , , pending] = await withAudit(env, { ...deed, actor, subject: pubkey }, (db, record) => {
     const isSubject = eq(identities.pubkey, pubkey);
     const isDisabled = isNotNull(identities.disabled_at);
     const liveTokens = db
@@ -37,6 +44,7 @@ export async function commitRevocation(
       'pubkey', ${identities.pubkey}, 'type', ${identities.type},
       'disabled', json(iif(${isDisabled}, 'true', 'false'))))`;
     return db.batch([
+      record(isNews),
       db.update(identities).set(disable).where(and(isSubject, losesKey)),
       db.update(identities).set(disable).where(agentOfDisabledSubject),
       db

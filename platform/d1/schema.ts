@@ -6,6 +6,7 @@ import type { Task } from '../../core/tasks.ts';
 import type { Definition } from '../../core/workflows/definition.ts';
 import type { Workflow } from '../../core/workflows/firings.ts';
 import type { Ending } from '../../protocol/agent-lines.ts';
+import type { AuditAction } from '../../protocol/audit.ts';
 import type { ChainState } from '../../protocol/budgets.ts';
 import type { Role } from '../../protocol/channel-events.ts';
 import type { Hosting } from '../../protocol/hosting.ts';
@@ -92,6 +93,16 @@ export const invites = sqliteTable('invites', {
   created_by: text().notNull(),
   max_uses: integer().notNull(),
   expires_at: integer().notNull(),
+});
+
+export const audit = sqliteTable('audit', {
+  position: integer().primaryKey(),
+  id: text().notNull().unique(),
+  actor: text().notNull(),
+  action: text().$type<AuditAction>().notNull(),
+  subject: text(),
+  detail: text(),
+  created_at: integer().notNull(),
 });
 
 /** One row: how many OAuth clients have registered on the latest day on which any did. */
@@ -202,6 +213,8 @@ export const runs = sqliteTable(
     index('runs_by_channel').on(table.channel_id),
     index('runs_by_workflow').on(table.workflow_id).where(sql`workflow_id is not null`),
     index('pooled_runs').on(table.status).where(sql`runner is not null and status in ('queued', 'running')`),
+    index('queued_runs').on(table.created_at).where(sql`status = 'queued'`),
+    index('failed_runs').on(table.completed_at).where(sql`status = 'failed'`),
     index('runs_by_parent').on(table.parent_id).where(sql`parent_id is not null`),
     index('runs_by_root').on(table.cause_root),
     index('runs_by_starter').on(table.starter, table.created_at).where(sql`starter is not null`),
@@ -310,3 +323,10 @@ export const effects = sqliteTable('effects', {
   effect: text({ mode: 'json' }).$type<Effect>().notNull(),
   tried_at: integer().notNull(),
 });
+
+/** Messages that the Queue gave up on. */
+export const deadLetters = sqliteTable(
+  'dead_letters',
+  { id: text().primaryKey(), received_at: integer().notNull() },
+  (table) => [index('dead_letters_by_time').on(table.received_at)],
+);

@@ -6,6 +6,7 @@ import type { KeyPair } from '../../protocol/keys.ts';
 import { type Page, pageOf, type TokenView } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { newToken, sealKey, tokenHash } from '../token-seal.ts';
+import { withAudit } from './audit.ts';
 import { withDatabase } from './database.ts';
 import { disabledAtOf, isHandleTaken, type StoredIdentity, toIdentity } from './identities.ts';
 import { identities, tokens } from './schema.ts';
@@ -25,7 +26,9 @@ function prepareToken(key: KeyPair, scopes: Scope[] | null): { issued: IssuedTok
 
 export async function issueToken(env: Env, key: KeyPair, scopes: Scope[]): Promise<IssuedToken> {
   const { issued, row } = prepareToken(key, scopes);
-  await withDatabase(env, (db) => db.insert(tokens).values(row).onConflictDoNothing());
+  await withAudit(env, { actor: key.pubkey, action: 'issued_token', detail: `token ${row.id}` }, (db, record) =>
+    db.batch([db.insert(tokens).values(row).onConflictDoNothing(), record()]),
+  );
   return issued;
 }
 
@@ -37,13 +40,15 @@ export async function mintIdentity(
   mintedBy: string,
 ): Promise<IssuedToken | undefined> {
   const { issued, row } = prepareToken(key, null);
+  const detail = `${identity.type}, token ${row.id}`;
   try {
-    await withDatabase(env, (db) =>
+    await withAudit(env, { actor: mintedBy, action: 'minted', subject: identity.pubkey, detail }, (db, record) =>
       db.batch([
         db
           .insert(identities)
           .values({ ...identity, minted_by: mintedBy, created_at: row.created_at, disabled_at: disabledAtOf(mintedBy) })
           .onConflictDoNothing({ target: identities.pubkey }),
+        record(),
         db.insert(tokens).values(row).onConflictDoNothing(),
       ]),
     );

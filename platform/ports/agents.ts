@@ -65,7 +65,7 @@ export function agentPorts(call: Call): Ports['agents'] {
       await objects.agent(pubkey, (agent) => agent.personaChanged());
     },
     async setOwner(pubkey, owner) {
-      await setOwner(env, pubkey, owner);
+      await setOwner(env, pubkey, owner, call.caller.identity.pubkey);
       return (await viewsOf([...(await findIdentities(env, [pubkey])).values()]))[0] as AgentView;
     },
     async beginChild(request) {

@@ -1,8 +1,10 @@
 import { handleTaken, unknownIdentity } from '../../operations/names.ts';
 import type { Ports } from '../../operations/ports.ts';
 import { refuse } from '../../protocol/refusal.ts';
+import { listAudit } from '../d1/audit.ts';
 import { createInvite, deleteInvite, findUsableInvite, listInvites, redeemInvite } from '../d1/invites.ts';
 import { addIdentity, findMember, listMembers, makeAdmin, makePlainMember } from '../d1/members.ts';
+import { readStatus } from '../d1/status.ts';
 import { settingsOf } from '../settings.ts';
 import type { Call } from './call.ts';
 
@@ -30,7 +32,7 @@ export function workspacePorts({ env, caller: { identity: caller }, origin }: Ca
     async setRole(pubkey, role) {
       if (pubkey === settingsOf(env).owner)
         return refuse('forbidden', "the workspace's owner keeps that role", 'Change SPROUT_OWNER');
-      await (role === 'admin' ? makeAdmin : makePlainMember)(env, pubkey);
+      await (role === 'admin' ? makeAdmin : makePlainMember)(env, pubkey, caller.pubkey);
       const member = await findMember(env, pubkey);
       return member && member !== 'removed' ? member : unknownIdentity(pubkey);
     },
@@ -40,7 +42,9 @@ export function workspacePorts({ env, caller: { identity: caller }, origin }: Ca
       return { ...invite, url: `${origin}/#invite=${invite.code}` };
     },
     listInvites: (request) => listInvites(env, request),
-    revokeInvite: (inviteId) => deleteInvite(env, inviteId),
+    revokeInvite: (inviteId) => deleteInvite(env, inviteId, caller.pubkey),
+    audit: (request) => listAudit(env, request),
+    status: (days) => readStatus(env, days),
     async acceptInvite(code, name) {
       const invite = await findUsableInvite(env, code);
       if (invite) await redeemInvite(env, invite, caller.pubkey, name);

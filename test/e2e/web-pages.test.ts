@@ -57,7 +57,7 @@ test.each(looks)(
     await page.composer().clear();
     await owner.call('cancel_run', { run_id });
     await owner.call('delete_message', { event_id: (await owner.call('get_run', { run_id })).ask_event_id });
-    for (const [name, path] of Object.entries(workspace.paths)) {
+    for (const [name, path] of Object.entries({ ...workspace.paths, audit: '/people/audit' })) {
       await page.goto(owner.url + path);
       await inspect(page, name);
     }

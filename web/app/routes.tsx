@@ -54,7 +54,7 @@ const SCREENS: Record<string, Screen> = {
     () => import('../manage/agent.tsx'),
     (page) => page.Agent,
   ),
-  '/people{/:part(invites|tokens)}?': later(
+  '/people{/:part(invites|tokens|audit)}?': later(
     () => import('../manage/people.tsx'),
     (page) => page.People,
   ),

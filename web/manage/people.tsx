@@ -17,6 +17,7 @@ import { Row } from '../ui/row.tsx';
 import { ScopeChoice, scopesIn } from '../ui/scope-choice.tsx';
 import { Empty, List, only } from '../ui/states.tsx';
 import { Time } from '../ui/time.tsx';
+import { Audit } from './audit.tsx';
 
 function showOnce(title: string, text: string, name: string, secret: string): void {
   openDialog(
@@ -181,12 +182,13 @@ export function People({ part }: { part?: string }): VNode {
     ['Members', '/people'],
     ['Invites', '/people/invites'],
     ['Tokens', '/people/tokens'],
+    ['Audit', '/people/audit'],
   ];
   const people = only(members.value, (all) => all.filter(({ type }) => type === 'person'));
   return (
     <Page
       title="People"
-      tabs={tabs.filter(([name]) => name !== 'Invites' || isAdmin.value)}
+      tabs={tabs.filter(([name]) => isAdmin.value || (name !== 'Invites' && name !== 'Audit'))}
       actions={
         isAdmin.value && (
           <Button look="primary" icon={Plus} onClick={openInvite}>
@@ -197,6 +199,8 @@ export function People({ part }: { part?: string }): VNode {
     >
       {part === 'invites' ? (
         <Invites />
+      ) : part === 'audit' ? (
+        <Audit />
       ) : part ? (
         <Tokens />
       ) : (

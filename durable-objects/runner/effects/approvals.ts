@@ -4,6 +4,7 @@ import { approvalTokenOf } from '../../../core/workflows/firings.ts';
 import { secondsIn } from '../../../core/workflows/schedule.ts';
 import type { Scope } from '../../../core/workflows/scope.ts';
 import { render } from '../../../core/workflows/templates.ts';
+import { recordDeed } from '../../../platform/d1/audit.ts';
 import { findIdentities } from '../../../platform/d1/identities.ts';
 import type { ApprovalVerdict } from '../../../platform/object-apis.ts';
 import { Address } from '../../../protocol/addresses.ts';
@@ -124,7 +125,7 @@ export const requestApproval: Action<'request_approval'> = async (parts, step, s
 
 /** Stores a person's verdict as the step's signal, if it is theirs to give and the first. */
 export async function decide(
-  { objects, journal, run }: Parts,
+  { env, objects, journal, run }: Parts,
   stepId: string,
   verdict: ApprovalVerdict,
 ): Promise<Refusal | undefined> {
@@ -142,6 +143,10 @@ export async function decide(
     );
   if (signal || outcome || run.ending || run.cancelled) return refusalAfter(outcome?.status ?? 'completed');
   if (approval.until <= Date.now()) return EXPIRED;
+  const action = verdict.isApproved ? 'approved' : 'denied';
+  const id = [run.ask.id, stepId, pubkey, action].join(':');
+  // First, so that no verdict counts without its record.
+  await recordDeed(env, { id, actor: pubkey, action, subject: run.ask.agent.pubkey, detail: `run ${run.ask.id}` });
   journal.add(stepId, { signal: verdict });
   return undefined;
 }
