@@ -218,6 +218,14 @@ describe('codes and tokens', () => {
     expect((await whoamiAtMcp(origin, access_token)).scopes).toEqual(['channels:read']);
   });
 
+  test("refreshing spends the agent's allowance of writes, and a refusal for that keeps the grant", async () => {
+    const { owner: limited } = await startRelay({ SPROUT_RATE_LIMITS: 'on', SPROUT_RATE_MESSAGES: '1' });
+    const { redeem, refresh, allowedBy } = await appAsking(limited.url);
+    const { access_token, refresh_token } = await redeem(await allowedBy(limited));
+    expect(await refresh(refresh_token)).toMatchObject({ status: 429, error: 'temporarily_unavailable' });
+    expect(await whoamiAtMcp(limited.url, access_token)).toMatchObject({ status: 200 });
+  });
+
   test('an access token serves only /mcp, until its client gives the grant up', async () => {
     const { access_token, refresh_token, post } = await connected();
     const rest = await fetch(`${origin}/api/users/me`, { headers: { Authorization: `Bearer ${access_token}` } });

@@ -2,6 +2,7 @@ import { OAuthAuthorizationServer, OAuthError } from '@cloudflare/workers-oauth-
 import { authenticateToken } from '../../platform/authenticate.ts';
 import { countRegistration } from '../../platform/d1/registrations.ts';
 import type { Env } from '../../platform/env.ts';
+import { checkRate } from '../../platform/rate-limit.ts';
 import { SCOPES } from '../../protocol/identity.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { CONSENT_PATH } from '../../protocol/oauth.ts';
@@ -55,6 +56,11 @@ export function authorizationServer(env: Env, origin: string): Outcome<OAuthAuth
       const caller = await authenticateToken(env, (props as GrantProperties).token);
       // The library erases the grant on this error.
       if (isRefusal(caller)) throw new OAuthError('invalid_grant', { description: caller.message });
+      // Each exchange writes to KV.
+      const limited = checkRate(env, caller.identity.pubkey, 'messages');
+      if (!limited) return;
+      const headers = { 'Retry-After': String(limited.retryAfter) };
+      throw new OAuthError('temporarily_unavailable', { description: limited.message, statusCode: 429, headers });
     },
     // By default every client's mistake is logged.
     onError: () => {},
