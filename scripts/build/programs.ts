@@ -56,6 +56,8 @@ export async function buildPrograms(): Promise<void> {
   for (const old of globSync('*.js', { cwd: DIST })) rmSync(join(DIST, old));
   await Promise.all([
     bundle({ sprout: 'cli/sprout.ts' }, [outlinesPlugin, lazyBuiltinsPlugin, oneNoblePlugin], {
+      // Less to read at each start. Names stay, for stack traces.
+      minify: { mangle: false, compress: true, codegen: { removeWhitespace: true, asciiOnly: true } },
       codeSplitting: { groups: [{ name: chunkOf, debugName: 'command-line' }] },
     }),
     bundle({
