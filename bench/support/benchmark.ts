@@ -13,15 +13,50 @@ export const machineTime = (): number => Number(process.hrtime.bigint()) / 1e6;
 
 const WARM_UP_ROUNDS = 20;
 
-/** Each task's median time in milliseconds. They take turns, so that a busy moment slows them all alike. */
-export async function timeInTurns(tasks: (() => Promise<unknown>)[], rounds: number): Promise<number[]> {
-  const timed = tasks.map((task) => ({ task, times: [] as number[] }));
-  for (let round = -WARM_UP_ROUNDS; round < rounds; round++) {
-    for (const { task, times } of round % 2 ? timed.toReversed() : timed) {
-      const start = performance.now();
-      await task();
-      if (round >= 0) times.push(performance.now() - start);
-    }
+export async function timed(task: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await task();
+  return performance.now() - start;
+}
+
+/** The median of what each trial gives. They take turns, so that a busy moment slows them all alike. */
+export async function mediansInTurns(
+  trials: (() => Promise<number>)[],
+  rounds: number,
+  warmUp: number,
+): Promise<number[]> {
+  const all = trials.map((trial) => ({ trial, times: [] as number[] }));
+  for (let round = -warmUp; round < rounds; round++)
+    for (const { trial, times } of round % 2 ? all.toReversed() : all) times.push(await trial());
+  return all.map(({ times }) => quantile(times.slice(warmUp), 0.5));
+}
+
+/** Each task's median time in milliseconds. */
+export function timeInTurns(tasks: (() => Promise<unknown>)[], rounds: number): Promise<number[]> {
+  return mediansInTurns(
+    tasks.map((task) => () => timed(task)),
+    rounds,
+    WARM_UP_ROUNDS,
+  );
+}
+
+/** A size that the environment can set, to try a benchmark out. */
+export const sizeFrom = (variable: string, usual: number): number => Number(process.env[variable] || usual);
+
+const PATIENCE_MS = 30_000;
+
+/** So that what never happens is a failure, and not a wait without end. */
+export function inTime<Result>(work: Promise<Result>): Promise<Result> {
+  const late = Promise.withResolvers<never>();
+  const timer = setTimeout(() => late.reject(new Error('it did not end in time')), 2 * PATIENCE_MS);
+  return Promise.race([work, late.promise]).finally(() => clearTimeout(timer));
+}
+
+/** Asks again at once until `look` finds something, for what happens after a call has returned. */
+export async function until<Found>(look: () => Promise<Found | false | undefined | null>): Promise<Found> {
+  for (const end = Date.now() + PATIENCE_MS; Date.now() < end;) {
+    const found = await look();
+    if (found) return found;
   }
-  return timed.map(({ times }) => quantile(times, 0.5));
+  throw new Error(`waited in vain for ${look}`);
 }

@@ -26,8 +26,12 @@ export class Chatter {
     return items[Math.floor(this.fraction() * items.length)] as Item;
   }
 
+  word(): string {
+    return wordOfRank(this.rank(VOCABULARY));
+  }
+
   sentence(): string {
     const length = 3 + Math.floor(this.fraction() ** 2 * 40);
-    return Array.from({ length }, () => wordOfRank(this.rank(VOCABULARY))).join(' ');
+    return Array.from({ length }, () => this.word()).join(' ');
   }
 }

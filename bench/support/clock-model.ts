@@ -17,7 +17,7 @@ const chunk = (delta: object, finish_reason: string | null = null): string =>
 /** An OpenAI-compatible endpoint that tells when each request came. It answers those for a title by itself. */
 export async function startClockModel(onAsked: (asked: Asked) => void): Promise<{ url: string; close(): void }> {
   const server = createServer(async (request, response) => {
-    if (request.method !== 'POST') return void response.writeHead(404).end();
+    if (request.method !== 'POST') return void response.end(JSON.stringify({ data: [{ id: 'clock' }] }));
     const at = machineTime();
     const { tools } = (await json(request)) as { tools?: unknown[] };
     response.writeHead(200, { 'Content-Type': 'text/event-stream' }).flushHeaders();

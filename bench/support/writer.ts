@@ -31,11 +31,15 @@ function throwawaySigner(key: KeyPair): (draft: Draft) => NostrEvent {
   };
 }
 
+const LIVE = 'live';
+
 export interface Writer {
   /** Gives the event's id once it is acknowledged, and throws if it is refused. */
   publish(draft: Draft): Promise<string>;
   /** Until the end of the stored events. */
   read(filter: object): Promise<string>;
+  /** One subscription for each socket. It settles at the end of the stored events. */
+  subscribe(filter: object, onEvent: (event: NostrEvent) => void): Promise<string>;
   close(): void;
 }
 
@@ -44,7 +48,9 @@ export async function openWriter(url: string, key: KeyPair): Promise<Writer> {
   const sign = throwawaySigner(key);
   const socket = new WebSocket(url, { perMessageDeflate: false });
   const waiting = new Map<string, PromiseWithResolvers<string>>();
+  let onLive: ((event: NostrEvent) => void) | undefined;
   const ask = (id: string, frame: unknown[]): Promise<string> => {
+    if (socket.readyState !== WebSocket.OPEN) return Promise.reject(new Error('the socket has closed'));
     const answer = Promise.withResolvers<string>();
     waiting.set(id, answer);
     socket.send(JSON.stringify(frame));
@@ -56,11 +62,11 @@ export async function openWriter(url: string, key: KeyPair): Promise<Writer> {
   };
   const [, challenge] = JSON.parse(String(await once(socket, 'message').then(([data]) => data)));
   socket.on('message', (data) => {
-    const [type, id, accepted, reason] = JSON.parse(String(data));
-    if (type === 'EVENT') return;
-    if (type === 'EOSE') socket.send(JSON.stringify(['CLOSE', id]));
-    if (type === 'EOSE' || (type === 'OK' && accepted)) waiting.get(id)?.resolve(id);
-    else waiting.get(id)?.reject(new Error(reason));
+    const [type, id, payload, reason] = JSON.parse(String(data));
+    if (type === 'EVENT') return id === LIVE && onLive?.(payload);
+    if (type === 'EOSE' && id !== LIVE) socket.send(JSON.stringify(['CLOSE', id]));
+    if (type === 'EOSE' || (type === 'OK' && payload)) waiting.get(id)?.resolve(id);
+    else waiting.get(id)?.reject(new Error(reason ?? payload));
     waiting.delete(id);
   });
   socket.on('close', (code) => {
@@ -71,6 +77,10 @@ export async function openWriter(url: string, key: KeyPair): Promise<Writer> {
   return {
     publish: (draft) => send('EVENT', draft),
     read: (filter) => ask('read', ['REQ', 'read', filter]),
+    subscribe(filter, onEvent) {
+      onLive = onEvent;
+      return ask(LIVE, ['REQ', LIVE, filter]);
+    },
     close: () => socket.terminate(),
   };
 }
