@@ -1,35 +1,36 @@
-import { nowSeconds } from '../../protocol/event.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isRefusal } from '../../protocol/refusal.ts';
 import type { CommandClient } from '../command-client.ts';
-import { type Finding, failed, ok, skipped } from './finding.ts';
+import { type Finding, failed, ok, refused, skipped } from './finding.ts';
 
-const RECENT_SECONDS = 86_400;
+async function checkDeadLetters(client: CommandClient): Promise<Finding> {
+  const status = await client.call('get_status', { days: 1 });
+  if (isRefusal(status))
+    return status.refused === 'missing_scope' ? ok('only an admin sees dead letters') : refused(status);
+  return status.dead_letters > 0
+    ? failed(`${status.dead_letters} dead letter(s) in the last day`, "See the relay's log for why, and ask again")
+    : ok('there was no dead letter in the last day');
+}
 
-/** Judged by the runs that the caller can see: those that became dead letters, and those that nobody will take. */
-export async function checkQueue(client: CommandClient): Promise<Finding> {
-  const [failures, backlog] = await Promise.all([
-    client.call('list_runs', { status: 'failed' }),
+/** Among the latest runs that the caller can see. */
+async function checkBacklog(client: CommandClient): Promise<Finding> {
+  const [backlog, listed] = await Promise.all([
     client.call('list_runs', { status: 'queued' }),
+    client.call('list_agents', { limit: LIMITS.pageItems }),
   ]);
-  if (isRefusal(failures)) return skipped(failures.message);
   if (isRefusal(backlog)) return skipped(backlog.message);
-  const lost = failures.runs.filter(
-    ({ error_message, created_at }) =>
-      error_message?.includes('could not hand the request over') && created_at > nowSeconds() - RECENT_SECONDS,
-  );
-  if (lost.length > 0)
-    return failed(
-      `${lost.length} request(s) became dead letters in the last day`,
-      "See the relay's log for why, and ask again",
-    );
-  const waitedFor = new Set(backlog.runs.filter(({ kind }) => kind === 'agent').map(({ agent }) => agent));
-  const listed = await client.call('list_agents', { limit: LIMITS.pageItems });
   if (isRefusal(listed)) return skipped(listed.message);
+  const waitedFor = new Set(backlog.runs.filter(({ kind }) => kind === 'agent').map(({ agent }) => agent));
   const absent = listed.agents.flatMap(({ pubkey, online, name }) =>
     waitedFor.has(pubkey) && !online ? `@${name}` : [],
   );
   return absent.length > 0
     ? failed(`runs wait for agents that are offline: ${absent.join(', ')}`, 'Start their harnesses, or use cancel-run')
-    : ok(`${backlog.runs.length}${backlog.next_cursor ? ' or more' : ''} run(s) wait, and none became a dead letter`);
+    : ok('no run waits for an agent that is offline');
+}
+
+export async function checkQueue(client: CommandClient): Promise<Finding> {
+  const [letters, backlog] = await Promise.all([checkDeadLetters(client), checkBacklog(client)]);
+  if (letters.status === 'failed') return letters;
+  return backlog.status === 'ok' ? ok(`${backlog.detail}; ${letters.detail}`) : backlog;
 }

@@ -34,16 +34,18 @@ async function listening(answer) {
   return { server, env: { SPROUT_RELAY_URL: `http://127.0.0.1:${server.address().port}` } };
 }
 
-/** The relay, behind a proxy whose clock is that far ahead. */
-const behindClock = (aheadSeconds) =>
+/** The relay, behind a proxy whose clock is that far ahead, and which may change fields of the relay's status. */
+const behindProxy = (aheadSeconds, status = {}) =>
   listening(async ({ url }, response) => {
     const answer = await owner.fetch(url);
-    const date = new Date(Date.now() + aheadSeconds * 1000).toUTCString();
-    response.writeHead(answer.status, { 'Content-Type': 'application/json', Date: date }).end(await answer.text());
+    const [body, date] = [await answer.json(), new Date(Date.now() + aheadSeconds * 1000).toUTCString()];
+    response
+      .writeHead(answer.status, { 'Content-Type': 'application/json', Date: date })
+      .end(JSON.stringify(url.startsWith('/api/status') ? { ...body, ...status } : body));
   });
 
 test('where all is well, each check says so', async () => {
-  const { code, stdout } = await owner.cli(['doctor', ...SCRIPTED], (await behindClock(0)).env);
+  const { code, stdout } = await owner.cli(['doctor', ...SCRIPTED], (await behindProxy(0)).env);
   expect([code, stdout.match(/^\w+ +\w+/gm).map((line) => line.split(/ +/))]).toEqual([
     0,
     ['relay', 'clock', 'credential', 'queue', 'agent'].map((check) => ['ok', check]),
@@ -64,7 +66,7 @@ test('a relay that is down, locked, or something else', async () => {
 });
 
 test('a clock that is five minutes behind', async () => {
-  expect(await doctor((await behindClock(300)).env)).toMatchObject({
+  expect(await doctor((await behindProxy(300)).env)).toMatchObject({
     code: 1,
     clock: failure(/^(29|30)\d s behind/, /NTP/),
   });
@@ -86,6 +88,15 @@ test.each([
   ['speaks no ACP', ['--agent-command', process.execPath, '--agent-args=-e,0'], /did not answer/, /AGENT_COMMAND/],
 ])('an agent that %s', async (_name, args, detail, fix) => {
   expect(await doctor({ PATH: scratchFolder() }, args)).toMatchObject({ code: 1, agent: failure(detail, fix) });
+});
+
+test('dead letters, which only an admin is shown', async () => {
+  const { env } = await behindProxy(0, { dead_letters: 2 });
+  expect(await doctor(env)).toMatchObject({ code: 1, queue: failure(/^2 dead/, /log/) });
+  expect(await doctor({ SPROUT_TOKEN: (await owner.mint()).token })).toMatchObject({
+    code: 0,
+    queue: { status: 'ok', detail: expect.stringContaining('only an admin') },
+  });
 });
 
 test('a run that waits for an agent with no harness', async () => {
