@@ -25,6 +25,7 @@ export function newChannelState(id: string, creator: string, now: number, chosen
     created_at: now,
     updated_at: now,
     archived_at: null,
+    retention_days: null,
     member_count: 1,
     participant_pubkeys: [],
     ...chosen,

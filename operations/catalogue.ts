@@ -40,6 +40,7 @@ const GROUPS = {
     channels.updateChannel,
     channels.setChannelTopic,
     channels.setChannelPurpose,
+    channels.setChannelRetention,
     channels.archiveChannel,
     channels.unarchiveChannel,
     channels.deleteChannel,
@@ -153,6 +154,7 @@ const GROUPS = {
     workspace.acceptInvite,
     oversight.listAudit,
     oversight.getStatus,
+    oversight.rebuildIndex,
   ],
   'For the built-in agent': [
     scripts.delegate,

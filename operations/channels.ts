@@ -6,6 +6,7 @@ import {
   draftChanges,
   draftChannel,
   draftInChannel,
+  retentionDaysSchema,
   visibilitySchema,
 } from '../protocol/channel-events.ts';
 import { derivedUuid } from '../protocol/keys.ts';
@@ -100,6 +101,19 @@ export const setChannelPurpose = signedOperation({
   route: { method: 'PUT', path: '/channels/:channel_id/purpose' },
   positional: ['channel_id', 'purpose'],
   handler: ({ channel_id, ...changes }, ports) => change(ports, channel_id, changes),
+});
+
+export const setChannelRetention = signedOperation({
+  name: 'set_channel_retention',
+  description: "Erase a channel's messages for good once they are so many days old, beginning now. For its owners.",
+  input: channelInput.extend({ days: retentionDaysSchema.describe('0 keeps everything') }),
+  output: channelDetailsSchema,
+  scope: 'channels:write',
+  offeredAs: ['command'],
+  route: { method: 'PUT', path: '/channels/:channel_id/retention' },
+  positional: ['channel_id', 'days'],
+  handler: ({ channel_id: channel, days }, ports) =>
+    write(ports, { channel }, ({ channel_id }) => draftChanges(channel_id, { retention_days: days }), channelOf),
 });
 
 export const archiveChannel = signedOperation({

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { auditEntrySchema } from '../protocol/audit.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { relayStatusSchema } from '../protocol/relay-status.ts';
-import { nextCursorField, pageFields, sequenceCursor } from './fields.ts';
+import { nextCursorField, okOutput, pageFields, sequenceCursor } from './fields.ts';
 import { operation } from './operation.ts';
 
 export const listAudit = operation({
@@ -40,4 +40,17 @@ export const getStatus = operation({
   route: { method: 'GET', path: '/status' },
   command: ['status'],
   handler: ({ days }, ports) => ports.workspace.status(days),
+});
+
+export const rebuildIndex = operation({
+  name: 'rebuild_index',
+  description:
+    'Begin to copy every log afresh to the index and the list of channels. It is done when the status shows no pending effect.',
+  input: z.strictObject({}),
+  output: okOutput,
+  scope: 'admin:channels',
+  peopleOnly: true,
+  offeredAs: ['command'],
+  route: { method: 'POST', path: '/rebuild', status: 202 },
+  handler: (_input, ports) => ports.workspace.rebuild().then(() => ({ ok: true })),
 });

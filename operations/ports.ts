@@ -276,6 +276,7 @@ export interface Ports extends SigningPorts {
     acceptInvite(code: string, name: string): Promise<Outcome<WorkspaceMember>>;
     audit(request: PageRequest): Promise<Page<AuditEntry>>;
     status(days: number): Promise<RelayStatus>;
+    rebuild(): Promise<void>;
   };
   runs: {
     list(request: RunsRequest): Promise<Page<RunView>>;

@@ -30,6 +30,7 @@ export interface Env {
   SPROUT_HOSTS?: string;
   SPROUT_PRIVATE_HOSTS?: string;
   SPROUT_GATEWAYS?: string;
+  SPROUT_INDEXES?: string;
   SPROUT_SEARXNG_URL?: string;
   SPROUT_CRAWLER_URL?: string;
   SPROUT_CRAWLER_TOKEN?: string;

@@ -169,8 +169,8 @@ export interface LogApi {
   publish(submissions: Submission[]): Promise<Published>;
   /** Resolves once the `Index` holds all that is committed. */
   awaitIndexed(): Promise<void>;
-  /** Begins to copy the log afresh to the `Index`, and a channel's state to D1. */
-  rebuild(): Promise<void>;
+  /** Begins to copy the log afresh to the `Index`, and a channel's state to D1. The same id again does nothing. */
+  rebuild(id?: string): Promise<void>;
 }
 
 export interface StoreApi {
@@ -240,7 +240,7 @@ export type Placement = {
   parent: string | null;
   root: string | null;
   depth: number | null;
-  /** The id of the message that an edit changes, or the id or address of what a deletion erases. */
+  /** The id of the message that an edit changes, or what a deletion erases: an id, an address or all that has expired. */
   target: string | null;
 };
 
@@ -279,6 +279,8 @@ export interface IndexApi extends StoreApi {
   /** Gives the log's head in the index. One below `after` means that nothing was applied, and where to resume. */
   apply(feed: IndexFeed): Promise<number>;
   forgetSome(log: string): boolean;
+  erase(): Promise<void>;
+  storedBytes(): number;
   /** What each filter selects, within this part's share of a page. */
   select(filters: Filter[], reader: string): Outcome<Stretch<Selected>[]>;
   /** The log that holds one of these events, if the reader may read it. */

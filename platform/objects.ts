@@ -53,8 +53,10 @@ export class Objects {
     return name === WORKSPACE_LOG ? this.workspace(call) : this.channel(name, call);
   }
 
-  index<Result>(call: (index: WholeIndex) => Promise<Result>): Promise<Result> {
-    const count = settingsOf(this.#env).indexes;
+  index<Result>(
+    call: (index: WholeIndex) => Promise<Result>,
+    count: number = settingsOf(this.#env).indexes,
+  ): Promise<Result> {
     return call(
       new WholeIndex(count, (number, callPart) => this.#call('INDEX', partName({ number, count }), callPart)),
     );

@@ -52,7 +52,7 @@ function parseSettings(env: Env): Outcome<Settings> {
   if (rateLimits !== 'on' && rateLimits !== 'off') return locked('SPROUT_RATE_LIMITS', '"on" or "off"');
   const gateways = parseCount('SPROUT_GATEWAYS', env.SPROUT_GATEWAYS);
   if (isRefusal(gateways)) return gateways;
-  const indexes = parseCount('SPROUT_INDEXES', (env as { SPROUT_INDEXES?: string }).SPROUT_INDEXES);
+  const indexes = parseCount('SPROUT_INDEXES', env.SPROUT_INDEXES);
   if (isRefusal(indexes)) return indexes;
   const rates = rateLimits === 'on' ? parseRates(env) : undefined;
   if (isRefusal(rates)) return rates;

@@ -23,6 +23,8 @@ export const Address = {
   notice: (topic: string): string => `notice:${topic}`,
   workflow: (id: string): string => `workflow:${id}`,
   canvas: (channelId: string): string => `canvas:${channelId}`,
+  /** The record of what retention last erased. */
+  expiry: (channelId: string): string => `expiry:${channelId}`,
   readMarker: (actor: string, channelId: string): string => `read:${actor}:${channelId}`,
   mute: (actor: string, topic: string): string => `mute:${actor}:${topic}`,
   /** The channel that a read marker or a mute is about. */

@@ -71,6 +71,9 @@ export function parseChannelSettings(event: NostrEvent): Outcome<ChannelSettings
   return checkNoExpiry(event) ?? parseWith(channelSettingsSchema, settings, 'channel');
 }
 
+/** 0 keeps everything. */
+export const retentionDaysSchema = z.int().min(0).max(LIMITS.retentionDays);
+
 export const channelChangesSchema = z
   .object({
     name: nameSchema,
@@ -79,6 +82,7 @@ export const channelChangesSchema = z
     topic: textSchema,
     purpose: textSchema,
     archived: z.stringbool(),
+    retention_days: z.string().regex(/^\d+$/, 'expected a whole number').transform(Number).pipe(retentionDaysSchema),
   })
   .partial();
 
@@ -94,10 +98,10 @@ export function draftChanges(channelId: string, { description: about, ...changes
 }
 
 export function parseChanges(event: NostrEvent): Outcome<ChannelChanges> {
-  const [topic, purpose, archived] = ['topic', 'purpose', 'archived'].map((name) => tagValue(event, name));
-  const changes = { ...readSettings(event), topic, purpose, archived };
+  const tagged = ['topic', 'purpose', 'archived', 'retention_days'].map((name) => [name, tagValue(event, name)]);
+  const changes = { ...readSettings(event), ...Object.fromEntries(tagged) };
   if (Object.values(changes).every((value) => value === undefined)) {
-    const hint = 'Give a name, a description (about), visibility, a topic, a purpose or archived';
+    const hint = 'Give a name, a description (about), visibility, a topic, a purpose, archived or retention_days';
     return refuse('invalid_input', 'this changes nothing about the channel', hint);
   }
   return checkNoExpiry(event) ?? parseWith(channelChangesSchema, changes, 'change');

@@ -11,6 +11,8 @@ export const relayStatusSchema = z.object({
   failed_runs: z.int(),
   dead_letters: z.int(),
   database_bytes: z.int(),
+  index_bytes: z.int(),
+  fullest_index_bytes: z.int(),
   files: z.int(),
   file_bytes: z.int(),
 });

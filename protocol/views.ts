@@ -25,6 +25,8 @@ export const channelSchema = z.object({
   created_at: integer,
   updated_at: integer,
   archived_at: integer.nullable(),
+  /** Null keeps everything. */
+  retention_days: integer.nullable(),
   member_count: integer,
   last_message_at: integer.nullable(),
   /** Of a DM. Other channels have members instead. */

@@ -1,11 +1,11 @@
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
-import { logFault } from '../platform/log.ts';
+import { faultWhile } from '../platform/log.ts';
 import { refusalResponse } from '../platform/refusal-response.ts';
 import { readSettings } from '../platform/settings.ts';
 import { LIMITS } from '../protocol/limits.ts';
-import { isRefusal, oversizedRequest, quoted, RELAY_FAULT, refuse } from '../protocol/refusal.ts';
+import { isRefusal, oversizedRequest, quoted, refuse } from '../protocol/refusal.ts';
 import type { AppEnv } from './request-context.ts';
 import { blossomRoutes } from './routes/blossom.ts';
 import { bridgeRoutes } from './routes/bridge.ts';
@@ -49,7 +49,4 @@ export const app = new Hono<AppEnv>()
   .notFound(({ req }) =>
     refusalResponse(refuse('not_found', `no route for ${req.method} ${quoted(req.path)}`, 'See docs/operations.md')),
   )
-  .onError((error, { req }) => {
-    logFault('serving a request', error, { method: req.method });
-    return refusalResponse(RELAY_FAULT);
-  });
+  .onError((error, { req }) => refusalResponse(faultWhile('serving a request', error, { method: req.method })));

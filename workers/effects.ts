@@ -14,6 +14,7 @@ import { announceTaskEnd, closeTasks } from '../platform/task-endings.ts';
 import { announceWorkflow } from '../platform/workflows/changes.ts';
 import { followCompletion } from '../platform/workflows/completions.ts';
 import type { Revocation } from '../protocol/relay-events.ts';
+import { rebuildSome } from './rebuild.ts';
 
 async function revokeAgent(env: Env, objects: Objects, { pubkey, disabled }: Revocation): Promise<void> {
   const ending = { status: 'cancelled', reason: 'one of its two agents was removed', by: pubkey } as const;
@@ -57,6 +58,8 @@ function apply(env: Env, objects: Objects, effect: Effect): Promise<unknown> {
       return announceWorkflow(env, objects, effect);
     case 'completion':
       return followCompletion(env, objects, effect.runId);
+    case 'rebuild':
+      return rebuildSome(env, objects, effect);
     case 'runner':
       return relayCall(objects, effect.call);
     case 'notices':

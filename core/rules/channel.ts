@@ -40,6 +40,11 @@ function onlyManagersChangeSettings({ state, role, changes }: Request): Refusal 
   return refuse('forbidden', message, 'Ask one of them; list_channel_members names them');
 }
 
+function onlyOwnersSetRetention({ role, changes }: Request): Refusal | undefined {
+  if (role === 'owner' || changes.retention_days === undefined) return undefined;
+  return refuse('forbidden', "only the channel's owners can set how long it keeps messages", 'Ask one of them');
+}
+
 function onlyMembersSetTheTopic({ role }: Request): Refusal | undefined {
   return role ? undefined : refuse('forbidden', "only members can set a channel's topic or purpose", 'Join it first');
 }
@@ -50,19 +55,23 @@ function archivingChangesSomething({ state, changes }: Request): Refusal | undef
   return refuse('conflict', `this channel is ${isArchived ? 'already' : 'not'} archived`, 'Nothing needs doing');
 }
 
-const CHECKS = [onlyManagersChangeSettings, onlyMembersSetTheTopic, archivingChangesSomething];
+const CHECKS = [onlyOwnersSetRetention, onlyManagersChangeSettings, onlyMembersSetTheTopic, archivingChangesSomething];
 
 export const changeChannel = inVisibleChannel('channels:write', ({ event, actor, now }, channel, before) => {
   const changes = parseChanges(event);
   if (isRefusal(changes)) return changes;
   const refusal = firstRefusal(CHECKS, { state: before, role: channel.roleOf(actor), changes });
   if (refusal) return refusal;
-  const { name = before.name, visibility = before.visibility, description, archived } = changes;
+  const { name = before.name, visibility = before.visibility, description, archived, retention_days } = changes;
   const state: ChannelState = { ...before, name, visibility, updated_at: now };
   const lines: SystemLine[] = [];
   if (name !== before.name) lines.push({ type: 'channel_renamed', name });
   if (visibility !== before.visibility) lines.push({ type: 'visibility_changed', visibility });
   if (description !== undefined) state.description = description || null;
+  if (retention_days !== undefined) {
+    state.retention_days = retention_days || null;
+    lines.push({ type: 'retention_changed', days: String(retention_days) });
+  }
   if (archived !== undefined) {
     state.archived_at = archived ? now : null;
     lines.push({ type: archived ? 'channel_archived' : 'channel_unarchived' });

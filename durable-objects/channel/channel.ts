@@ -68,8 +68,8 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
     await this.#room?.journal.awaitIndexed();
   }
 
-  async rebuild(): Promise<void> {
-    await this.#room?.journal.rebuild(['catalogue']);
+  async rebuild(id?: string): Promise<void> {
+    await this.#room?.journal.rebuild(['catalogue'], id);
   }
 
   query(filters: Filter[], reader: string): Outcome<StoredEvents> {

@@ -1,8 +1,10 @@
 import { projectChannel } from '../../platform/d1/channels.ts';
-import { eraseRunTexts } from '../../platform/d1/transcripts.ts';
+import { eraseRunTexts, eraseRunTextsUntil } from '../../platform/d1/transcripts.ts';
 import type { Env } from '../../platform/env.ts';
 import type { AccessUpdate } from '../../platform/object-apis.ts';
 import type { Objects } from '../../platform/objects.ts';
+import { Address } from '../../protocol/addresses.ts';
+import { tagValue } from '../../protocol/event.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import type { EventLog } from '../log/event-log.ts';
 import type { Roster } from './roster.ts';
@@ -56,4 +58,7 @@ export async function eraseFromRuns(env: Env, roster: Roster, log: EventLog, cur
   if (roster.state?.deleted) return eraseRunTexts(env, roster.id);
   const deleted = log.messagesDeletedAfter(cursor);
   if (deleted.length > 0) await eraseRunTexts(env, roster.id, deleted);
+  const expiry = roster.state?.retention_days && log.byAddress(Address.expiry(roster.id));
+  if (expiry && expiry.pos > cursor)
+    await eraseRunTextsUntil(env, roster.id, Number(tagValue(JSON.parse(expiry.json), 'until')));
 }

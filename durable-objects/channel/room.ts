@@ -15,6 +15,7 @@ import { Asks, ENDINGS_SCHEMA } from './asks.ts';
 import { LEASES_SCHEMA, Leases } from './leases.ts';
 import { accessAfter, eraseFromRuns, notifyMembers, projectToCatalogue } from './projections.ts';
 import { Records } from './records.ts';
+import { Retention } from './retention.ts';
 import { ROSTER_SCHEMA, Roster } from './roster.ts';
 import { Timeline } from './timeline.ts';
 import { WAKES_SCHEMA, Wakes } from './wakes.ts';
@@ -34,6 +35,7 @@ export class Room {
   readonly leases: Leases;
   readonly wakes: Wakes;
   readonly watches: Watches;
+  readonly #retention: Retention;
   readonly #activity: Activity;
   readonly #objects: Objects;
 
@@ -64,6 +66,7 @@ export class Room {
     this.timeline = new Timeline(id, storage.sql, this.log);
     this.asks = new Asks(storage.sql, this);
     this.watches = new Watches(storage.sql, this);
+    this.#retention = new Retention(storage.sql, this);
     this.leases = new Leases(storage.sql);
     this.wakes = new Wakes(storage, this.log, roster, env.RUNS);
   }
@@ -106,8 +109,11 @@ export class Room {
     await this.#objects.workspace((workspace) => workspace.relay(relayed));
   }
 
-  onAlarm(): Promise<void> {
-    return this.journal.checkpoint(() => this.wakes.queueAgain());
+  async onAlarm(): Promise<void> {
+    const { head } = this.log;
+    await this.journal.checkpoint(() => this.wakes.queueAgain());
+    // An entry that is erased before its followers have it would be lost on them.
+    if (this.journal.hasReached(head, ['index', 'runs'])) await this.#retention.enforce();
   }
 
   /** For a follower's step that covers all that was stored when it began. */

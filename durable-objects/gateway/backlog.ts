@@ -3,7 +3,7 @@ import { OVERLOADED, type Refusal, refuse } from '../../protocol/refusal.ts';
 
 const TOO_FAST = refuse(
   'rate_limited',
-  `more than ${LIMITS.eventsInFlight} frames or ${2 * LIMITS.pageBytes} bytes are waiting`,
+  `more than ${LIMITS.eventsInFlight} frames or ${LIMITS.bytesInFlight} bytes are waiting`,
   'Wait for their answers',
 );
 
@@ -15,11 +15,11 @@ export class Backlog {
   #bytesLeft: number;
 
   static ofGateway(): Backlog {
-    return new Backlog(10 * LIMITS.eventsInFlight, 4 * LIMITS.pageBytes, OVERLOADED);
+    return new Backlog(LIMITS.gatewayEventsInFlight, LIMITS.gatewayBytesInFlight, OVERLOADED);
   }
 
   static ofSocket(gateway: Backlog): Backlog {
-    return new Backlog(LIMITS.eventsInFlight, 2 * LIMITS.pageBytes, TOO_FAST, gateway);
+    return new Backlog(LIMITS.eventsInFlight, LIMITS.bytesInFlight, TOO_FAST, gateway);
   }
 
   private constructor(frames: number, bytes: number, refusal: Refusal, within?: Backlog) {

@@ -34,7 +34,9 @@ export class Copier {
     this.#sql = sql;
     this.#log = log;
     this.#isDm = isDmId(name);
-    this.#table = new EventTable<Extras>(sql, ['log', 'by_agent', 'document', 'words'], (row) => this.#forget(row));
+    this.#table = new EventTable<Extras>(sql, log * SPAN, ['log', 'by_agent', 'document', 'words'], (row) =>
+      this.#forget(row),
+    );
   }
 
   setAccess({ seq, open, title, members }: AccessUpdate): void {

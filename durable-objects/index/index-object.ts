@@ -58,6 +58,15 @@ export class Index extends DurableObject<Env> implements IndexApi {
     return this.#intake.forgetSome(log);
   }
 
+  async erase(): Promise<void> {
+    await this.ctx.storage.deleteAll();
+    migrate(this.ctx.storage, MIGRATIONS);
+  }
+
+  storedBytes(): number {
+    return this.#sql.databaseSize;
+  }
+
   select(filters: Filter[], reader: string): Outcome<Stretch<Selected>[]> {
     const store = storeFor(this.#sql, filters, reader);
     return isRefusal(store) ? store : selectEvents(store, filters, reader, this.#shareBytes);

@@ -1,7 +1,7 @@
 import { isAddressableKind } from 'nostr-tools/kinds';
 import type { Change, Held, Holdings, ThreadPlace } from '../../core/admission.ts';
 import type { IndexEntry, Placement } from '../../platform/object-apis.ts';
-import { coordinateOf } from '../../protocol/addresses.ts';
+import { Address, coordinateOf } from '../../protocol/addresses.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import type { LinkLine } from '../../protocol/link.ts';
@@ -87,7 +87,7 @@ export class EventLog implements Holdings {
 
   constructor(storage: DurableObjectStorage) {
     this.#storage = storage;
-    this.#table = new EventTable<Extras>(storage.sql, ['idempotency_key', 'cause'], (row) => this.#remember(row));
+    this.#table = new EventTable<Extras>(storage.sql, 0, ['idempotency_key', 'cause'], (row) => this.#remember(row));
     // Only a newer event removes an older one, so the highest number is never lost.
     this.#head = storage.sql.exec<{ head: number }>('SELECT coalesce(max(pos), 0) AS head FROM events').one().head;
   }
@@ -208,9 +208,15 @@ export class EventLog implements Holdings {
     return this.#storage.sql.exec<{ id: string; actor: string }>(statement, seq).toArray();
   }
 
-  #remember({ pos, id, kind, created_at, actor, idempotency_key, parent, root, depth }: EventRow): void {
+  #remember({ pos, id, kind, created_at, actor, idempotency_key, parent, root, depth, address }: EventRow): void {
     // These are replaced all the time, and an old one does no harm.
-    if (isAddressableKind(kind) || kind === Kind.readMarker || kind === Kind.systemLine) return;
+    if (
+      isAddressableKind(kind) ||
+      kind === Kind.readMarker ||
+      kind === Kind.systemLine ||
+      address?.startsWith(Address.expiry(''))
+    )
+      return;
     const values = [pos, id, kind, created_at, actor, idempotency_key, parent, root, depth];
     this.#storage.sql.exec(`INSERT INTO gone VALUES (${values.map(() => '?')})`, ...values);
   }

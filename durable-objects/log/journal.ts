@@ -16,6 +16,7 @@ const REBUILD_KEY = 'rebuild';
 
 /** The index's copy is erased and then fed again. What the log held at the start is no news. */
 interface Rebuild {
+  id: string | undefined;
   isErased: boolean;
   head: number;
 }
@@ -79,9 +80,10 @@ export class Journal {
   }
 
   /** Has the `Index` and these other followers start again from the first entry. The alarm does the work. */
-  async rebuild(followers: string[]): Promise<void> {
+  async rebuild(followers: string[], id: string | undefined): Promise<void> {
+    if (id !== undefined && id === this.#rebuild?.id) return;
     await this.#outbox.rewind(['index', ...followers], () => {
-      this.#setRebuild({ isErased: false, head: this.log.head });
+      this.#setRebuild({ id, isErased: false, head: this.log.head });
       this.alarm.ringBy(Date.now());
     });
   }

@@ -36,6 +36,14 @@ export const PLACEMENT_COLUMNS = [
   'target',
 ] as const;
 
+/** True of the rows that retention erases by their own age. What belongs to a message goes with it. */
+export const EXPIRES = '(listing IS NOT NULL OR address IS NULL)';
+
+const EXPIRED = 'expired:';
+
+/** The target that erases a log's expiring entries up to this one. */
+export const expiredThrough = (seq: number): string => EXPIRED + seq;
+
 export function under(addressPrefix: string): Conditions {
   return new Conditions().add('address > ? AND address < ?', addressPrefix, `${addressPrefix}\u{10FFFF}`);
 }
@@ -53,8 +61,16 @@ export class EventTable<Extras extends Record<string, SqlStorageValue>> {
   readonly #extraColumns: readonly (keyof Extras)[];
   readonly #onRemoved: (row: StoredRow & Extras) => void;
   readonly #insert: string;
+  readonly #base: number;
 
-  constructor(sql: SqlStorage, extraColumns: readonly (keyof Extras)[], onRemoved: (row: StoredRow & Extras) => void) {
+  /** An entry's `pos` is `base` plus its sequence number. */
+  constructor(
+    sql: SqlStorage,
+    base: number,
+    extraColumns: readonly (keyof Extras)[],
+    onRemoved: (row: StoredRow & Extras) => void,
+  ) {
+    this.#base = base;
     const columns = ['pos', 'id', 'pubkey', 'kind', 'created_at', 'json', ...PLACEMENT_COLUMNS, ...extraColumns];
     this.#sql = sql;
     this.#extraColumns = extraColumns;
@@ -98,6 +114,16 @@ export class EventTable<Extras extends Record<string, SqlStorageValue>> {
   }
 
   #erase(target: string): void {
+    if (target.startsWith(EXPIRED)) {
+      const statement = `SELECT id FROM events WHERE pos > ? AND pos <= ? AND ${EXPIRES}`;
+      const expired = this.#sql.exec<{ id: string }>(
+        statement,
+        this.#base,
+        this.#base + Number(target.slice(EXPIRED.length)),
+      );
+      for (const { id } of expired.toArray()) this.#erase(id);
+      return;
+    }
     const isId = hex64Schema.safeParse(target).success;
     this.remove(new Conditions().add(isId ? 'id = ?' : 'address = ?', target));
     if (isId) this.remove(under(Address.under(target)));

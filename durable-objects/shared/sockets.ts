@@ -1,10 +1,6 @@
 import { LIMITS } from '../../protocol/limits.ts';
 import { CloseCode } from '../../protocol/link.ts';
 
-const MOST_UNREAD = 2.5 * LIMITS.pageBytes;
-const STALLED_UNREAD = 256 * 1024;
-const STALLED_MS = 30_000;
-
 /** Of each socket that is behind: how much was unread after the last frame, and when its reader last took some. */
 const backlogs = new WeakMap<WebSocket, { unread: number; movedAt: number }>();
 
@@ -25,7 +21,7 @@ function hasStoppedReading(socket: WebSocket, unreadBefore: number): boolean {
   const last = backlogs.get(socket);
   const movedAt = last && unreadBefore >= last.unread ? last.movedAt : Date.now();
   backlogs.set(socket, { unread: socket.bufferedAmount, movedAt });
-  return unreadBefore > MOST_UNREAD || Date.now() - movedAt > STALLED_MS;
+  return unreadBefore > LIMITS.unreadBytes || Date.now() - movedAt > LIMITS.stalledSeconds * 1000;
 }
 
 /** Tells whether the socket is still open. One that is not being read is closed, since its frames would fill memory. */
@@ -33,7 +29,7 @@ export function send(socket: WebSocket, text: string): boolean {
   if (!isOpen(socket)) return false;
   const unread = socket.bufferedAmount;
   socket.send(text);
-  if (unread <= STALLED_UNREAD) {
+  if (unread <= LIMITS.stalledBytes) {
     backlogs.delete(socket);
     return true;
   }

@@ -21,6 +21,7 @@ import { Journal } from '../log/journal.ts';
 import { parseLinkRequest } from '../log/links.ts';
 import { migrate } from '../shared/schema.ts';
 import { DIRECTORY_SCHEMA, Directory } from './directory.ts';
+import { followSplit, isSplitAnew } from './index-split.ts';
 import { PROFILES_SCHEMA, Profiles } from './profiles.ts';
 
 const MIGRATIONS = [LOG_SCHEMA + DIRECTORY_SCHEMA + PROFILES_SCHEMA];
@@ -42,6 +43,7 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
       accessAfter: (seq) => (seq === 0 ? OPEN_TO_ALL : undefined),
     });
     this.#profiles = new Profiles(ctx.storage.sql, this.#journal.log);
+    if (isSplitAnew(ctx.storage.kv, env)) this.#journal.alarm.ringBy(Date.now());
   }
 
   publish(submissions: Submission[]): Promise<Published> {
@@ -52,8 +54,8 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     return this.#journal.awaitIndexed();
   }
 
-  rebuild(): Promise<void> {
-    return this.#journal.rebuild([]);
+  rebuild(id?: string): Promise<void> {
+    return this.#journal.rebuild([], id);
   }
 
   head(): number {
@@ -108,7 +110,7 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
   }
 
   override async alarm(): Promise<void> {
-    await this.#journal.checkpoint();
+    await this.#journal.checkpoint(() => followSplit(this.ctx.storage.kv, this.env));
   }
 
   /** Links carry nothing this way. */

@@ -16,6 +16,8 @@ export type Effect =
   | { type: 'chain'; root: string; decision: ChainDecision; stop: number; firstHeld?: Ask; by: string }
   | { type: 'notices'; asks: Ask[] }
   | { type: 'workflow'; workflowId: string; revision: number; channelIds: string[] }
+  /** Without `after` it is the first step. `formerParts` names a split of the index that is to be erased. */
+  | { type: 'rebuild'; rebuildId: string; after?: string; formerParts?: number }
   | { type: 'completion'; runId: string }
   | { type: 'runner'; call: RunnerCall };
 

@@ -7,7 +7,8 @@ import { DAY_SECONDS } from './budgets.ts';
 import { withDatabase } from './database.ts';
 import { deadLetters } from './schema.ts';
 
-type Counts = Omit<RelayStatus, 'queued_wakes' | 'days' | 'database_bytes'>;
+type IndexSize = Pick<RelayStatus, 'index_bytes' | 'fullest_index_bytes'>;
+type Counts = Omit<RelayStatus, 'queued_wakes' | 'days' | 'database_bytes' | keyof IndexSize>;
 
 const daysAgo = (days: number): number => nowSeconds() - days * DAY_SECONDS;
 
@@ -21,7 +22,7 @@ export async function noteDeadLetter(env: Env, id: string): Promise<void> {
   );
 }
 
-export async function readStatus(env: Env, days: number): Promise<RelayStatus> {
+export async function readStatus(env: Env, days: number, index: IndexSize): Promise<RelayStatus> {
   const since = daysAgo(days);
   const [queue, { results, meta }] = await Promise.all([
     env.RUNS.metrics(),
@@ -38,5 +39,5 @@ export async function readStatus(env: Env, days: number): Promise<RelayStatus> {
   // In the order in which the CLI shows them.
   const { queued_runs, oldest_queued_at, pending_effects, failed_runs, dead_letters, ...uploads } = counts;
   const backlog = { queued_runs, oldest_queued_at, queued_wakes: queue.backlogCount, pending_effects };
-  return { ...backlog, days, failed_runs, dead_letters, database_bytes: meta.size_after, ...uploads };
+  return { ...backlog, days, failed_runs, dead_letters, database_bytes: meta.size_after, ...index, ...uploads };
 }

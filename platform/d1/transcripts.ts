@@ -1,4 +1,4 @@
-import { and, eq, gt, inArray, isNull, or, sql } from 'drizzle-orm';
+import { and, eq, gt, inArray, isNotNull, isNull, lte, ne, or, type SQL, sql } from 'drizzle-orm';
 import type { PageRequest, TurnRecording } from '../../operations/ports.ts';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Lease } from '../../protocol/harness.ts';
@@ -71,40 +71,41 @@ export async function readTranscript(
 }
 
 /** Erases what runs keep of their answers, and tasks of their texts: of the given messages, or else of all in the channel. */
-export async function eraseRunTexts(
+export function eraseRunTexts(env: Env, channelId: string, messages?: { id: string; actor: string }[]): Promise<void> {
+  if (!messages) return eraseTexts(env, channelId, eq(runs.channel_id, channelId), undefined);
+  const [ids, actors] = [messages.map(({ id }) => id), messages.map(({ actor }) => actor)];
+  const isAnswer = and(amongList(runs.agent, actors), amongList(runs.answer_event_id, ids));
+  return eraseTexts(env, channelId, isAnswer, amongList(tasks.message_id, ids));
+}
+
+/** The same for all that began in a channel up to this date. A run is recorded a moment after its ask. */
+export function eraseRunTextsUntil(env: Env, channelId: string, date: number): Promise<void> {
+  const until = date + LATE_SECONDS;
+  return eraseTexts(
+    env,
+    channelId,
+    and(eq(runs.channel_id, channelId), lte(runs.created_at, until)),
+    lte(tasks.created_at, until),
+  );
+}
+
+async function eraseTexts(
   env: Env,
   channelId: string,
-  messages?: { id: string; actor: string }[],
+  ofRuns: SQL | undefined,
+  ofTasks: SQL | undefined,
 ): Promise<void> {
-  const isErased = messages
-    ? and(
-        amongList(
-          runs.agent,
-          messages.map(({ actor }) => actor),
-        ),
-        amongList(
-          runs.answer_event_id,
-          messages.map(({ id }) => id),
-        ),
-      )
-    : eq(runs.channel_id, channelId);
   await withDatabase(env, (db) =>
     db.batch([
-      db.delete(runSteps).where(inArray(runSteps.run_id, db.select({ id: runs.id }).from(runs).where(isErased))),
-      db.update(runs).set({ result: null, title: null }).where(isErased),
+      db.delete(runSteps).where(inArray(runSteps.run_id, db.select({ id: runs.id }).from(runs).where(ofRuns))),
+      db
+        .update(runs)
+        .set({ result: null, title: null })
+        .where(and(ofRuns, or(isNotNull(runs.result), isNotNull(runs.title)))),
       db
         .update(tasks)
         .set({ title: '' })
-        .where(
-          and(
-            eq(tasks.channel_id, channelId),
-            messages &&
-              amongList(
-                tasks.message_id,
-                messages.map(({ id }) => id),
-              ),
-          ),
-        ),
+        .where(and(eq(tasks.channel_id, channelId), ne(tasks.title, ''), ofTasks)),
     ]),
   );
 }

@@ -46,6 +46,15 @@ export class WholeIndex {
     return (await this.#ask(log === WORKSPACE_LOG ? undefined : [log], (part) => part.forgetSome(log))).includes(true);
   }
 
+  async erase(): Promise<void> {
+    await this.#askAll((part) => part.erase());
+  }
+
+  /** Of each part. */
+  storedBytes(): Promise<number[]> {
+    return this.#askAll((part) => part.storedBytes());
+  }
+
   async query(filters: Filter[], reader: string): Promise<Outcome<StoredEvents>> {
     const named = namedChannels(filters);
     const [only = 0, ...others] = this.#partsOf(named);

@@ -5,6 +5,7 @@ import { listAudit } from '../d1/audit.ts';
 import { createInvite, deleteInvite, findUsableInvite, listInvites, redeemInvite } from '../d1/invites.ts';
 import { addIdentity, findMember, listMembers, makeAdmin, makePlainMember } from '../d1/members.ts';
 import { readStatus } from '../d1/status.ts';
+import { queueRebuild } from '../rebuild.ts';
 import { settingsOf } from '../settings.ts';
 import type { Call } from './call.ts';
 
@@ -15,7 +16,7 @@ const UNUSABLE = refuse(
   'Ask for a new one',
 );
 
-export function workspacePorts({ env, caller: { identity: caller }, origin }: Call): Ports['workspace'] {
+export function workspacePorts({ env, objects, caller: { identity: caller }, origin }: Call): Ports['workspace'] {
   return {
     members: (request) => listMembers(env, request),
     async admit(identity) {
@@ -44,7 +45,11 @@ export function workspacePorts({ env, caller: { identity: caller }, origin }: Ca
     listInvites: (request) => listInvites(env, request),
     revokeInvite: (inviteId) => deleteInvite(env, inviteId, caller.pubkey),
     audit: (request) => listAudit(env, request),
-    status: (days) => readStatus(env, days),
+    async status(days) {
+      const parts = await objects.index((index) => index.storedBytes());
+      return readStatus(env, days, { index_bytes: Math.sumPrecise(parts), fullest_index_bytes: Math.max(...parts) });
+    },
+    rebuild: () => queueRebuild(env, { rebuildId: crypto.randomUUID() }),
     async acceptInvite(code, name) {
       const invite = await findUsableInvite(env, code);
       if (invite) await redeemInvite(env, invite, caller.pubkey, name);

@@ -124,6 +124,34 @@ function About({ channel }: { channel: ChannelView }): VNode {
   );
 }
 
+function Retention({ channel: { id: channel_id, name, retention_days } }: { channel: ChannelView }): VNode {
+  async function save({ text }: Entered): Promise<void> {
+    const days = Number(text('days'));
+    const set = (): Promise<void> => change('set_channel_retention', { channel_id, days }).then(() => notify('Saved'));
+    if (days === 0) return set();
+    confirmFirst(
+      `Erase old messages in #${name}?`,
+      `Those older than ${days} days are erased for good, beginning now.`,
+      'Erase',
+      set,
+    );
+  }
+  return (
+    <Section title="Retention">
+      <Form submit="Set retention" onSubmit={save}>
+        <Field
+          label="Days to keep messages"
+          name="days"
+          type="number"
+          min={0}
+          defaultValue={`${retention_days ?? ''}`}
+          hint="Empty keeps everything."
+        />
+      </Form>
+    </Section>
+  );
+}
+
 export function ChannelDetails({ channel }: { channel: ChannelView }): VNode {
   const { id: channel_id, name, role, archived_at, visibility } = channel;
   if (channel.channel_type === 'dm') return <Members channel={channel} />;
@@ -142,6 +170,7 @@ export function ChannelDetails({ channel }: { channel: ChannelView }): VNode {
     <>
       {archived_at === null && role && <About channel={channel} />}
       <Members channel={channel} />
+      {archived_at === null && role === 'owner' && <Retention channel={channel} />}
       <div class="actions">
         {role && <Button onClick={leave}>Leave</Button>}
         {manages(channel) && (

@@ -5,8 +5,7 @@ import { serveMcp } from '../../mcp/server.ts';
 import type { CallOperation } from '../../mcp/tools.ts';
 import { instructionsFor } from '../../operations/instructions.ts';
 import { findPersona } from '../../platform/d1/agents.ts';
-import { logFault } from '../../platform/log.ts';
-import { RELAY_FAULT } from '../../protocol/refusal.ts';
+import { faultWhile } from '../../platform/log.ts';
 import { fromKnownHosts } from '../known-hosts.ts';
 import { RESOURCE_METADATA_PATH } from '../oauth/server.ts';
 import { perform } from '../ports/ports.ts';
@@ -30,10 +29,9 @@ export const mcpRoute = new Hono<AppEnv>().all(
   authenticated({ oauth: true }),
   async ({ req, var: { call } }) => {
     const callOperation: CallOperation = (operation, input) =>
-      perform(call, operation, input).catch((error: unknown) => {
-        logFault('serving a tool call', error, { tool: operation.name });
-        return RELAY_FAULT;
-      });
+      perform(call, operation, input).catch((error: unknown) =>
+        faultWhile('serving a tool call', error, { tool: operation.name }),
+      );
     // The body has been read already. Text that is not JSON becomes null, which the SDK refuses in its own terms.
     const body = await req.json<{ method?: unknown } | null>().catch(() => null);
     const { identity } = call.caller;
