@@ -15,7 +15,7 @@ export class Multiples {
   readonly #bits: number;
   readonly #rows: Affine[][] = [];
 
-  /** Each row stands for `bits` bits of a scalar. */
+  /** Each row stands for `bits` bits of a scalar, at most eight. */
   constructor(point: typeof Point.BASE, bits: number) {
     this.#bits = bits;
     for (let unit = point; this.#rows.length * bits <= Fn.BITS + 1;) {
@@ -33,13 +33,17 @@ export class Multiples {
   /** Points whose sum is the point times `scalar`. */
   termsOf(scalar: bigint): Affine[] {
     const terms: Affine[] = [];
-    const bits = BigInt(this.#bits);
-    let rest = scalar;
+    const base = 2 ** this.#bits;
+    const bytes = Fn.toBytes(scalar);
+    // Digits are signed, so that a row needs only half of the multiples. `rest` holds the bits that have been read.
+    let [rest, restBits, unread] = [0, 0, bytes.length];
     for (const row of this.#rows) {
-      const digit = BigInt.asIntN(this.#bits, rest);
-      const term = row[Math.abs(Number(digit)) - 1];
-      if (term) terms.push(digit < 0n ? { x: term.x, y: -term.y } : term);
-      rest = (rest - digit) >> bits;
+      if (restBits < this.#bits) [rest, restBits] = [rest + ((bytes[--unread] ?? 0) << restBits), restBits + 8];
+      const digit = ((rest + base / 2) % base) - base / 2;
+      const term = digit === 0 ? undefined : row[Math.abs(digit) - 1];
+      if (term) terms.push(digit < 0 ? { x: term.x, y: -term.y } : term);
+      rest = (rest - digit) / base;
+      restBits -= this.#bits;
     }
     return terms;
   }
