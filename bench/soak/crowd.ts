@@ -6,6 +6,7 @@ import type { Writer } from '../support/writer.ts';
 
 const PEOPLE_PER_CHANNEL = 10;
 const CHANNELS_AT_ONCE = 8;
+const PROGRESS_EVERY = 50;
 
 export interface Listener {
   socket: Writer;
@@ -45,6 +46,7 @@ export async function gather(
     return listener;
   }
   const rooms = await limit.map(Array(size.channels).keys(), async (n) => {
+    if (n % PROGRESS_EVERY === 0) console.error(`${n} of ${size.channels} channels set up`);
     const agent = agents[n % agents.length] as Member;
     const people = await Promise.all(Array.from({ length: PEOPLE_PER_CHANNEL }, () => owner.mint('person')));
     const channelId = await owner.createChannel([agent, ...people]);
