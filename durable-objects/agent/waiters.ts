@@ -22,8 +22,9 @@ export class Waiters {
     return upgraded(client);
   }
 
+  /** Only a harness's socket has an attachment. Asking for tags throws for a socket that broke while this object slept. */
   includes(socket: WebSocket): boolean {
-    return this.#ctx.getTags(socket).includes(TAG);
+    return socket.deserializeAttachment() === null;
   }
 
   release(): void {
