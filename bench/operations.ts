@@ -4,7 +4,7 @@ import Table from 'cli-table3';
 import { type LocalRelay, startLocalRelay } from '../scripts/local/relay.ts';
 import { writePrivateJson } from '../scripts/local/state.ts';
 import { type Scene, setScene } from './cases/scene.ts';
-import { WITHOUT_CASE, WORKS } from './cases/works.ts';
+import { type Sort, WITHOUT_CASE, WORKS } from './cases/works.ts';
 import { type Benchmark, inTime, mediansInTurns, sizeFrom, timed } from './support/benchmark.ts';
 import { startClockModel } from './support/clock-model.ts';
 import { type Filled, fillWorkspace, UNIT } from './support/fill.ts';
@@ -12,8 +12,7 @@ import { Member } from './support/member.ts';
 
 const SCALES = [1, sizeFrom('BENCH_SCALE', 100)];
 const WRITE_ROUNDS = sizeFrom('BENCH_ROUNDS', 5);
-const READ_ROUNDS = 3 * WRITE_ROUNDS;
-const WARM_UP_ROUNDS = Math.floor(WRITE_ROUNDS / 3);
+const ROUNDS: Record<Sort, number> = { read: 3 * WRITE_ROUNDS, write: WRITE_ROUNDS, upkeep: 1 };
 const ONLY = new RegExp(process.env.BENCH_ONLY ?? '');
 const HIGHEST_RATIO = 2;
 const SHOWN_FIRST = 15;
@@ -46,12 +45,14 @@ async function copyOfFilled(folder: string, scale: number): Promise<{ copy: stri
 async function measureAll(scenes: Scene[]): Promise<{ rows: Row[]; faults: string[] }> {
   const [rows, faults]: [Row[], string[]] = [[], []];
   const works = WORKS.filter(({ name }) => ONLY.test(name));
-  for (const [position, { name, isRead, measure }] of works.entries()) {
+  for (const [position, { name, sort, measure }] of works.entries()) {
     if (position % PROGRESS_EVERY === 0) console.error(`${position} of ${works.length} measured`);
     const trials = scenes.map((scene) => () => inTime(measure(scene)));
     try {
-      const [small = 0, large = 0] = await mediansInTurns(trials, isRead ? READ_ROUNDS : WRITE_ROUNDS, WARM_UP_ROUNDS);
-      rows.push({ name, small, large, ratio: large / small });
+      const [small = 0, large = 0] = await mediansInTurns(trials, ROUNDS[sort], Math.floor(ROUNDS[sort] / 3));
+      const ratio = large / small;
+      rows.push({ name, small, large, ratio });
+      if (ratio > HIGHEST_RATIO && sort !== 'upkeep') faults.push(`${name} grew ${ratio.toFixed(2)} times`);
     } catch (error) {
       faults.push(`${name} failed: ${(error as Error).message}`);
     }
@@ -83,11 +84,10 @@ export const run: Benchmark = async (folder) => {
     const { rows, faults } = await measureAll(scenes);
     print('The slowest', rows, 'large', SHOWN_FIRST);
     print('All, the fastest-growing first', rows, 'ratio');
-    faults.push(
-      ...WITHOUT_CASE.map((name) => `${name} has no case in bench/cases/`),
-      ...rows.flatMap(({ name, ratio }) => (ratio > HIGHEST_RATIO ? `${name} grew ${ratio.toFixed(2)} times` : [])),
+    faults.push(...WITHOUT_CASE.map((name) => `${name} has no case in bench/cases/`));
+    console.log(
+      faults.join('\n') || `All ${rows.length} succeeded, and none but upkeep grew more than ${HIGHEST_RATIO} times.`,
     );
-    console.log(faults.join('\n') || `All ${rows.length} succeeded, and no ratio is above ${HIGHEST_RATIO}.`);
     return faults.length === 0;
   } finally {
     done.abort();

@@ -47,6 +47,10 @@ export const CHANNEL_CASES: Cases = {
   update_channel: (scene) => ({ input: { ...inBusiest(scene), description: scene.chatter.sentence() } }),
   set_channel_topic: (scene) => ({ input: { ...inBusiest(scene), topic: scene.chatter.sentence() } }),
   set_channel_purpose: (scene) => ({ input: { ...inBusiest(scene), purpose: scene.chatter.sentence() } }),
+  set_channel_retention: (scene) => ({
+    input: { ...inBusiest(scene), days: 30 },
+    after: () => scene.owner.call('set_channel_retention', { ...inBusiest(scene), days: 0 }),
+  }),
   archive_channel: (scene) => ({
     input: inBusiest(scene),
     after: () => scene.owner.call('unarchive_channel', inBusiest(scene)),

@@ -5,6 +5,7 @@ import {
 } from '@modelcontextprotocol/sdk/client/auth.js';
 import { SproutClient } from '../../client/client.ts';
 import { newKeyPair } from '../../protocol/keys.ts';
+import { until } from '../support/benchmark.ts';
 import { freshName } from '../support/member.ts';
 import { type Cases, isFull, PAGE } from './case.ts';
 import type { Scene } from './scene.ts';
@@ -82,6 +83,10 @@ export const PEOPLE_CASES: Cases = {
   }),
   list_audit: () => ({ input: PAGE, did: ({ entries }) => isFull(entries) }),
   get_status: () => ({ input: {} }),
+  rebuild_index: ({ owner }) => ({
+    input: {},
+    after: () => until(async () => (await owner.call('get_status', {})).pending_effects === 0),
+  }),
   describe_authorization: async (scene) => ({ input: await scene.prop(appAsking) }),
   async grant_authorization(scene) {
     const name = freshName();

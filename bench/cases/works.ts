@@ -12,10 +12,17 @@ import { MESSAGE_CASES } from './messages.ts';
 import { PEOPLE_CASES } from './people.ts';
 import { RUN_CASES } from './runs.ts';
 
+/**
+ * In the order of measuring. Reads come first, while both workspaces are still as they were filled.
+ * Upkeep goes through the whole store, so it is done once, and may grow with it.
+ */
+const SORTS = ['read', 'write', 'upkeep'] as const;
+export type Sort = (typeof SORTS)[number];
+
 /** One row of the results. */
 export interface Work {
   name: string;
-  isRead: boolean;
+  sort: Sort;
   measure: Measure;
 }
 
@@ -63,6 +70,12 @@ const measureOf =
     return took;
   };
 
+function sortOf(operation: Operation): Sort {
+  if (operation.name === 'rebuild_index') return 'upkeep';
+  // An agent's own memory is read inside a turn, and each turn adds a run to the workspace.
+  return isReadOnly(operation) && !operation.offeredAs?.includes('built-in tool') ? 'read' : 'write';
+}
+
 function worksOf(operation: Operation): Work[] {
   const cases = CASES[operation.name] ?? {};
   const named: [string, Case][] =
@@ -73,19 +86,17 @@ function worksOf(operation: Operation): Work[] {
   return named.flatMap(([name, prepare]) =>
     calls.map(([over, call]) => ({
       name: `${name}, ${over}`,
-      // An agent's own memory is read inside a turn, and each turn adds a run to the workspace.
-      isRead: isReadOnly(operation) && !operation.offeredAs?.includes('built-in tool'),
+      sort: sortOf(operation),
       measure: measureOf(operation, prepare, call),
     })),
   );
 }
 
-const others = (measures: Record<string, Measure>, isRead: boolean): Work[] =>
-  Object.entries(measures).map(([name, measure]) => ({ name, isRead, measure }));
+const others = (measures: Record<string, Measure>, sort: Sort): Work[] =>
+  Object.entries(measures).map(([name, measure]) => ({ name, sort, measure }));
 
 export const WITHOUT_CASE = CATALOGUE.flatMap(({ name }) => (CASES[name] ? [] : name));
 
-/** Reads come first, while both workspaces are still as they were filled. */
-export const WORKS = [...others(FILTERS, true), ...others(JOURNEYS, false), ...CATALOGUE.flatMap(worksOf)].toSorted(
-  (one, other) => Number(other.isRead) - Number(one.isRead),
+export const WORKS = [...others(FILTERS, 'read'), ...others(JOURNEYS, 'write'), ...CATALOGUE.flatMap(worksOf)].toSorted(
+  (one, other) => SORTS.indexOf(one.sort) - SORTS.indexOf(other.sort),
 );

@@ -43,7 +43,7 @@ export function timeInTurns(tasks: (() => Promise<unknown>)[], rounds: number): 
 /** A size that the environment can set, to try a benchmark out. */
 export const sizeFrom = (variable: string, usual: number): number => Number(process.env[variable] || usual);
 
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 120_000;
 
 /** So that what never happens is a failure, and not a wait without end. */
 export function inTime<Result>(work: Promise<Result>): Promise<Result> {
