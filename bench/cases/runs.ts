@@ -106,7 +106,15 @@ export const RUN_CASES: Cases = {
     "a guest's": ({ guest }) => ({ as: guest, input: PAGE, did: ({ tasks }) => tasks.length }),
   },
 
-  check_inbox: ({ assignee }) => ({ as: assignee, input: { all: true }, did: ({ items }) => items.length }),
+  async check_inbox(scene) {
+    const [{ assignee }, item] = [scene, await inboxItem(scene)];
+    return {
+      as: assignee,
+      input: {},
+      did: ({ items }) => items.length === 1,
+      after: () => assignee.call('resolve_inbox_item', item),
+    };
+  },
   async read_inbox_item({ assignee }) {
     const [item] = (await assignee.call('check_inbox', { all: true })).items;
     return { as: assignee, input: { id: item?.id as string }, did: ({ body }) => body };

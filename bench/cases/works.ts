@@ -72,8 +72,8 @@ const measureOf =
 
 function sortOf(operation: Operation): Sort {
   if (operation.name === 'rebuild_index') return 'upkeep';
-  // An agent's own memory is read inside a turn, and each turn adds a run to the workspace.
-  return isReadOnly(operation) && !operation.offeredAs?.includes('built-in tool') ? 'read' : 'write';
+  // An agent needs something to work on before it reads, and that adds a run to the workspace.
+  return isReadOnly(operation) && !operation.agentsOnly ? 'read' : 'write';
 }
 
 function worksOf(operation: Operation): Work[] {
