@@ -1,8 +1,8 @@
 import { cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import Table from 'cli-table3';
+import { writePrivateJson } from '../cli/private-file.ts';
 import { type LocalRelay, startLocalRelay } from '../scripts/local/relay.ts';
-import { writePrivateJson } from '../scripts/local/state.ts';
 import { type Scene, setScene } from './cases/scene.ts';
 import { type Sort, WITHOUT_CASE, WORKS } from './cases/works.ts';
 import { type Benchmark, inTime, mediansInTurns, sizeFrom, timed } from './support/benchmark.ts';

@@ -28,6 +28,7 @@ CREATE TABLE `channels` (
 );
 --> statement-breakpoint
 CREATE INDEX `channels_by_name` ON `channels` (`name_key`,`id`);--> statement-breakpoint
+CREATE INDEX `open_channels` ON `channels` (`id`) WHERE visibility = 'open';--> statement-breakpoint
 CREATE TABLE `dead_letters` (
 	`id` text PRIMARY KEY NOT NULL,
 	`received_at` integer NOT NULL
@@ -169,7 +170,8 @@ CREATE INDEX `runs_by_agent` ON `runs` (`agent`);--> statement-breakpoint
 CREATE INDEX `runs_by_channel` ON `runs` (`channel_id`);--> statement-breakpoint
 CREATE INDEX `runs_by_workflow` ON `runs` (`workflow_id`) WHERE workflow_id is not null;--> statement-breakpoint
 CREATE INDEX `pooled_runs` ON `runs` (`status`) WHERE runner is not null and status in ('queued', 'running');--> statement-breakpoint
-CREATE INDEX `queued_runs` ON `runs` (`created_at`) WHERE status = 'queued';--> statement-breakpoint
+CREATE INDEX `runs_by_status` ON `runs` (`status`) WHERE status != 'succeeded';--> statement-breakpoint
+CREATE INDEX `scripts_by_author` ON `runs` (`kind`,`agent`) WHERE kind = 'script';--> statement-breakpoint
 CREATE INDEX `failed_runs` ON `runs` (`completed_at`) WHERE status = 'failed';--> statement-breakpoint
 CREATE INDEX `runs_by_parent` ON `runs` (`parent_id`) WHERE parent_id is not null;--> statement-breakpoint
 CREATE INDEX `runs_by_root` ON `runs` (`cause_root`);--> statement-breakpoint
@@ -221,7 +223,12 @@ CREATE TABLE `tasks` (
 CREATE UNIQUE INDEX `tasks_id_unique` ON `tasks` (`id`);--> statement-breakpoint
 CREATE INDEX `open_tasks_by_requester` ON `tasks` (`requester`) WHERE status = 'open';--> statement-breakpoint
 CREATE INDEX `open_tasks_by_assignee` ON `tasks` (`assignee`) WHERE status = 'open';--> statement-breakpoint
-CREATE INDEX `tasks_by_channel` ON `tasks` (`channel_id`,`message_id`);--> statement-breakpoint
+CREATE INDEX `tasks_by_requester` ON `tasks` (`requester`);--> statement-breakpoint
+CREATE INDEX `tasks_by_assignee` ON `tasks` (`assignee`);--> statement-breakpoint
+CREATE INDEX `tasks_by_status` ON `tasks` (`status`) WHERE status != 'done';--> statement-breakpoint
+CREATE INDEX `tasks_by_root` ON `tasks` (cause ->> 'root');--> statement-breakpoint
+CREATE INDEX `tasks_by_channel` ON `tasks` (`channel_id`);--> statement-breakpoint
+CREATE INDEX `tasks_by_message` ON `tasks` (`channel_id`,`message_id`);--> statement-breakpoint
 CREATE TABLE `tokens` (
 	`id` text PRIMARY KEY NOT NULL,
 	`hash` text NOT NULL,
@@ -254,5 +261,6 @@ CREATE TABLE `workflows` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `workflows_id_unique` ON `workflows` (`id`);--> statement-breakpoint
 CREATE INDEX `workflows_by_channel` ON `workflows` (`channel_id`);--> statement-breakpoint
+CREATE INDEX `workflows_by_author` ON `workflows` (`author`);--> statement-breakpoint
 CREATE INDEX `workflows_by_watch` ON `workflows` (`watched_id`);--> statement-breakpoint
 CREATE INDEX `completion_watchers` ON `workflows` (`is_enabled`) WHERE definition ->> '$.trigger.on' = 'run_completed';

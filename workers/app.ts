@@ -27,7 +27,8 @@ const openToAllOrigins = cors({
 
 export const app = new Hono<AppEnv>()
   .use((c, next) => (wantsSocket(c) ? next() : openToAllOrigins(c, next)))
-  .get('/health', (c) => c.text('ok'))
+  // Local workerd sends no date of its own, and `sprout doctor` checks the clock by it.
+  .get('/health', (c) => c.text('ok', 200, { Date: new Date().toUTCString() }))
   .use(async (c, next) => {
     const settings = readSettings(c.env);
     return isRefusal(settings) ? refusalResponse(settings) : next();

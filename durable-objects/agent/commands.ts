@@ -50,7 +50,12 @@ function shutDown(parts: Parts): Obeyed {
   return { isNews: ready.length > 0, text: ready.length > 0 ? 'is shutting down' : 'is offline already' };
 }
 
-function answerRequest(parts: Parts, ask: Ask, decision: Decision, { token: repliedTo, isAmbiguous }: Command): Obeyed {
+async function answerRequest(
+  parts: Parts,
+  ask: Ask,
+  decision: Decision,
+  { token: repliedTo, isAmbiguous }: Command,
+): Promise<Obeyed> {
   const tokens = parts.inbox.inPhase('held').flatMap((run) => {
     const request = openRequestOf(run);
     const isHere =
@@ -60,7 +65,7 @@ function answerRequest(parts: Parts, ask: Ask, decision: Decision, { token: repl
   });
   if (!repliedTo && tokens.length > (isAmbiguous ? 0 : 1))
     return { isNews: true, text: 'cannot tell which request you mean. Reply to the request itself' };
-  const isDecided = decide(parts, repliedTo ?? tokens[0] ?? '', decision);
+  const isDecided = await decide(parts, repliedTo ?? tokens[0] ?? '', decision);
   return { isNews: false, text: isDecided ? 'has your decision' : 'is not waiting for permission here' };
 }
 

@@ -3,7 +3,6 @@ import type { Notice } from '../../core/asks.ts';
 import { type Hold, lastAsk, leaseOf, type PermissionRequest, type Run } from '../../core/runs.ts';
 import { recordDeed } from '../../platform/d1/audit.ts';
 import { ownerOf } from '../../platform/d1/identities.ts';
-import { logFault } from '../../platform/log.ts';
 import { Address } from '../../protocol/addresses.ts';
 import type { Decision, PermissionFrame } from '../../protocol/harness.ts';
 import { dmId } from '../../protocol/keys.ts';
@@ -50,16 +49,16 @@ export function settleRequest(parts: Parts, run: Run, decision: NonNullable<Perm
 }
 
 /** Tells whether the request was still open. */
-export function decide(parts: Parts, token: string, decision: Decision): boolean {
+export async function decide(parts: Parts, token: string, decision: Decision): Promise<boolean> {
   const found = findRequest(parts, token);
   if (!found) return false;
-  settleRequest(parts, found.run, decision);
-  recordDeed(parts.env, {
+  await recordDeed(parts.env, {
     actor: ownerOf(parts.pubkey),
     action: decision === 'deny' ? 'denied' : 'approved',
     subject: parts.pubkey,
     detail: `${decision}, run ${found.run.id}`,
-  }).catch((error: unknown) => logFault('recording a decision', error, { run: found.run.id }));
+  });
+  settleRequest(parts, parts.inbox.find(found.run.id) ?? found.run, decision);
   return true;
 }
 

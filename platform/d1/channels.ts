@@ -7,6 +7,7 @@ import { isRefusal, type Outcome, quoted, refuse, unknownChannel } from '../../p
 import { type Page, pageOf } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { amongList, type Database, withDatabase } from './database.ts';
+import { channelsIfFew } from './readable-pages.ts';
 import { channels, identities, memberships } from './schema.ts';
 
 /** Joins a channel to the reader's membership of it, if any. `isReadable` then applies. */
@@ -75,7 +76,12 @@ export async function listChannels(
   reader: string,
   { limit, cursor, visibility }: PageRequest & { visibility?: ChannelState['visibility'] },
 ): Promise<Page<Listed>> {
-  const condition = and(visibility && eq(channels.visibility, visibility), afterCursor(cursor));
+  const few = await channelsIfFew(env, reader);
+  const condition = and(
+    few && amongList(channels.id, few),
+    visibility && eq(channels.visibility, visibility),
+    afterCursor(cursor),
+  );
   const rows = await withDatabase(env, (db) =>
     selectReadable(db, reader, condition)
       .orderBy(channels.name_key, channels.id)

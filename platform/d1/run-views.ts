@@ -6,6 +6,7 @@ import type { Env } from '../env.ts';
 import { tokensOfRun } from './budgets.ts';
 import { isReadable, membershipOf } from './channels.ts';
 import { withDatabase } from './database.ts';
+import { selectInSight, withOwnAgents } from './readable-pages.ts';
 import { treeOf } from './run-tree.ts';
 import { channels, identities, memberships, runs } from './schema.ts';
 
@@ -77,9 +78,15 @@ export async function listRuns(env: Env, reader: string, request: RunsRequest): 
     agent ? eq(runs.agent, agent) : undefined,
     channelId ? eq(runs.channel_id, channelId) : undefined,
     status && eq(runs.status, status),
+    // SQLite uses the index on statuses only on seeing its condition.
+    status && status !== 'succeeded' ? sql`${runs.status} != 'succeeded'` : undefined,
     parent_id ? eq(runs.parent_id, parent_id) : undefined,
     cursor ? lt(runs.position, Number(cursor)) : undefined,
   );
-  const page = pageOf(await selectRuns(env, reader, condition, limit + 1), limit, (last) => String(last.position));
+  const select = (way?: SQL): Promise<StoredRun[]> => selectRuns(env, reader, and(condition, way), limit + 1);
+  const ownScripts = sql`${runs.kind} = 'script' and ${runs.agent} in ${withOwnAgents(reader)}`;
+  const listing = { select, channelColumns: [runs.channel_id], otherWays: [ownScripts], isNewestFirst: true };
+  const rows = await (channelId || parent_id ? select() : selectInSight(env, reader, listing));
+  const page = pageOf(rows, limit, (last) => String(last.position));
   return { ...page, items: page.items.map(({ run }) => run) };
 }

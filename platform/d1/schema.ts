@@ -148,7 +148,10 @@ export const channels = sqliteTable(
     /** The place in the channel's log that this row and its memberships reflect. */
     seq: integer().notNull(),
   },
-  (table) => [index('channels_by_name').on(table.name_key, table.id)],
+  (table) => [
+    index('channels_by_name').on(table.name_key, table.id),
+    index('open_channels').on(table.id).where(sql`visibility = 'open'`),
+  ],
 );
 
 export const memberships = sqliteTable(
@@ -213,7 +216,8 @@ export const runs = sqliteTable(
     index('runs_by_channel').on(table.channel_id),
     index('runs_by_workflow').on(table.workflow_id).where(sql`workflow_id is not null`),
     index('pooled_runs').on(table.status).where(sql`runner is not null and status in ('queued', 'running')`),
-    index('queued_runs').on(table.created_at).where(sql`status = 'queued'`),
+    index('runs_by_status').on(table.status).where(sql`status != 'succeeded'`),
+    index('scripts_by_author').on(table.kind, table.agent).where(sql`kind = 'script'`),
     index('failed_runs').on(table.completed_at).where(sql`status = 'failed'`),
     index('runs_by_parent').on(table.parent_id).where(sql`parent_id is not null`),
     index('runs_by_root').on(table.cause_root),
@@ -274,7 +278,12 @@ export const tasks = sqliteTable(
   (table) => [
     index('open_tasks_by_requester').on(table.requester).where(sql`status = 'open'`),
     index('open_tasks_by_assignee').on(table.assignee).where(sql`status = 'open'`),
-    index('tasks_by_channel').on(table.channel_id, table.message_id),
+    index('tasks_by_requester').on(table.requester),
+    index('tasks_by_assignee').on(table.assignee),
+    index('tasks_by_status').on(table.status).where(sql`status != 'done'`),
+    index('tasks_by_root').on(sql`cause ->> 'root'`),
+    index('tasks_by_channel').on(table.channel_id),
+    index('tasks_by_message').on(table.channel_id, table.message_id),
   ],
 );
 
@@ -299,6 +308,7 @@ export const workflows = sqliteTable(
   },
   (table) => [
     index('workflows_by_channel').on(table.channel_id),
+    index('workflows_by_author').on(table.author),
     index('workflows_by_watch').on(table.watched_id),
     index('completion_watchers').on(table.is_enabled).where(sql`definition ->> '$.trigger.on' = 'run_completed'`),
   ],

@@ -28,7 +28,7 @@ export async function readStatus(env: Env, days: number, index: IndexSize): Prom
     env.RUNS.metrics(),
     withDatabase(env, (db) =>
       db.run(sql`select * from
-        (select count(*) as queued_runs, min(created_at) as oldest_queued_at from runs where status = 'queued'),
+        (select count(*) as queued_runs, min(created_at) as oldest_queued_at from runs where status = 'queued' and status != 'succeeded'),
         (select count(*) as pending_effects from effects),
         (select count(*) as failed_runs from runs where status = 'failed' and completed_at >= ${since}),
         (select count(*) as dead_letters from dead_letters where received_at >= ${since}),

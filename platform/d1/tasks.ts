@@ -9,6 +9,7 @@ import type { Env } from '../env.ts';
 import { isReadable, membershipOf } from './channels.ts';
 import { amongList, type Database, insertWhere, withDatabase } from './database.ts';
 import type { PendingEffect } from './effects.ts';
+import { selectByWays, selectInSight } from './readable-pages.ts';
 import { channels, effects, identities, memberships, tasks } from './schema.ts';
 
 // How a task's record changes. Each change is one conditional statement or batch, so its limits hold under concurrent calls.
@@ -31,25 +32,33 @@ export async function findTask(env: Env, id: string): Promise<Task | undefined> 
 
 export async function listTasks(env: Env, reader: string, request: TasksRequest): Promise<Page<Task>> {
   const { agent, status, root, cursor, limit } = request;
-  const hasEnd = (pubkey: string): SQL | undefined => or(eq(tasks.requester, pubkey), eq(tasks.assignee, pubkey));
-  const rows = await withDatabase(env, (db) =>
-    db
-      .select(getTableColumns(tasks))
-      .from(tasks)
-      .leftJoin(channels, eq(channels.id, tasks.channel_id))
-      .leftJoin(memberships, membershipOf(reader))
-      .where(
-        and(
-          or(isReadable, hasEnd(reader)),
-          agent ? hasEnd(agent) : undefined,
-          status && eq(tasks.status, status),
-          root ? sql`${tasks.cause} ->> 'root' = ${root}` : undefined,
-          cursor ? lt(tasks.position, Number(cursor)) : undefined,
-        ),
-      )
-      .orderBy(desc(tasks.position))
-      .limit(limit + 1),
+  const endsOf = (pubkey: string): SQL[] => [eq(tasks.requester, pubkey), eq(tasks.assignee, pubkey)];
+  const condition = and(
+    or(isReadable, ...endsOf(reader)),
+    agent ? or(...endsOf(agent)) : undefined,
+    status && eq(tasks.status, status),
+    // SQLite uses the index on statuses only on seeing its condition.
+    status && status !== 'done' ? sql`${tasks.status} != 'done'` : undefined,
+    root ? sql`${tasks.cause} ->> 'root' = ${root}` : undefined,
+    cursor ? lt(tasks.position, Number(cursor)) : undefined,
   );
+  const select = (way?: SQL) =>
+    withDatabase(env, (db) =>
+      db
+        .select(getTableColumns(tasks))
+        .from(tasks)
+        .leftJoin(channels, eq(channels.id, tasks.channel_id))
+        .leftJoin(memberships, membershipOf(reader))
+        .where(and(condition, way))
+        .orderBy(desc(tasks.position))
+        .limit(limit + 1),
+    );
+  const listing = { select, channelColumns: [tasks.channel_id], otherWays: endsOf(reader), isNewestFirst: true };
+  const rows = await (root
+    ? select()
+    : agent
+      ? selectByWays(endsOf(agent), listing)
+      : selectInSight(env, reader, listing));
   return pageOf(rows, limit, (last) => String(last.position));
 }
 

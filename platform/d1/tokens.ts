@@ -1,4 +1,4 @@
-import { and, eq, gt, isNull, or, sql } from 'drizzle-orm';
+import { and, eq, isNull, or, sql } from 'drizzle-orm';
 import type { IssuedToken, PageRequest } from '../../operations/ports.ts';
 import { nowSeconds } from '../../protocol/event.ts';
 import type { Identity, Scope } from '../../protocol/identity.ts';
@@ -78,6 +78,7 @@ export async function findToken(env: Env, by: 'id' | 'hash', value: string): Pro
 
 export async function listTokens(env: Env, caller: Identity, { limit, cursor }: PageRequest): Promise<Page<TokenView>> {
   const ownOrAgents = or(eq(identities.pubkey, caller.pubkey), eq(identities.owner, caller.pubkey));
+  const [name, id = ''] = cursor?.split(' ') ?? [];
   const rows = await withDatabase(env, (db) =>
     db
       .select({
@@ -87,13 +88,14 @@ export async function listTokens(env: Env, caller: Identity, { limit, cursor }: 
         scopes: sql`coalesce(${tokens.scopes}, ${identities.scopes})`.mapWith(identities.scopes),
         created_at: tokens.created_at,
       })
-      .from(tokens)
-      .innerJoin(identities, eq(identities.pubkey, tokens.pubkey))
+      .from(identities)
+      .crossJoin(tokens)
       .where(
         and(
+          eq(tokens.pubkey, identities.pubkey),
           isNull(tokens.revoked_at),
           caller.scopes.includes('admin:users') ? undefined : ownOrAgents,
-          cursor === undefined ? undefined : gt(sql`${identities.name} || ' ' || ${tokens.id}`, cursor),
+          name ? sql`(${identities.name}, ${tokens.id}) > (${name}, ${id})` : undefined,
         ),
       )
       .orderBy(identities.name, tokens.id)

@@ -8,6 +8,7 @@ import type { Env } from '../env.ts';
 import { isReadable, membershipOf } from './channels.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
+import { selectInSight, withOwnAgents } from './readable-pages.ts';
 import { HEARS_COMPLETIONS } from './run-tree.ts';
 import { channels, effects, identities, memberships, workflows } from './schema.ts';
 
@@ -73,7 +74,16 @@ export async function listWorkflows(
     channelId ? or(eq(workflows.channel_id, channelId), eq(workflows.watched_id, channelId)) : undefined,
     gt(workflows.position, Number(cursor ?? 0)),
   );
-  return pageOf(await selectReadable(env, reader, condition, limit + 1), limit, (last) => String(last.position));
+  const select = (way?: SQL) => selectReadable(env, reader, and(condition, way), limit + 1);
+  const rows = await (channelId
+    ? select()
+    : selectInSight(env, reader, {
+        select,
+        channelColumns: [workflows.channel_id, workflows.watched_id],
+        otherWays: [sql`${workflows.author} in ${withOwnAgents(reader)}`],
+        isNewestFirst: false,
+      }));
+  return pageOf(rows, limit, (last) => String(last.position));
 }
 
 /**

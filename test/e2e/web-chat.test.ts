@@ -81,6 +81,23 @@ test('counts follow what is unread, a DM appears by itself, and a muted channel 
   expect(await news('Needs you')()).toBe('1 message for you');
 });
 
+test('a busy channel elsewhere is not read again for each message, and a mention brings its count up to date', async () => {
+  const { one, other, channel } = await room();
+  const page = await signedIn(one, '/runs');
+  const news = () => page.link(channel.name).getAttribute('aria-description');
+  for (let n = 0; n < 3; n++) await other.post(channel, 'Plain');
+  await expect.poll(news).toBe('3 unread');
+  const paths = [];
+  page.on('request', (request) => paths.push(new URL(request.url()).pathname));
+  for (let n = 0; n < 5; n++) await other.post(channel, 'Plain');
+  // A later event on the same socket, which is read about at once.
+  await other.call('set_profile', { about: 'Busy' });
+  await expect.poll(() => paths).toContain('/api/members');
+  expect(paths).not.toContain('/api/channels');
+  await other.post(channel, `For @${one.name}`);
+  await expect.poll(news).toBe('9 unread, 1 message for you');
+});
+
 test('a thread and its channel do not mark each other as read', async () => {
   const { one, other, channel } = await room();
   const root = await other.post(channel, 'Root');

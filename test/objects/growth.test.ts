@@ -25,8 +25,9 @@ const APPROVAL = (from) =>
 async function found() {
   const admin = await owner.mint({ person: true, scopes: SCOPES });
   const [guest, agent, requester] = [await admin.mint({ person: true }), await admin.mint(), await admin.mint()];
-  const cast = { admin, guest, agent, requester, harness: await agent.harness() };
-  const [quiet, channel] = [await privateChannel(cast, guest), await privateChannel(cast)];
+  const local = await admin.mint({ person: true });
+  const cast = { admin, guest, local, agent, requester, harness: await agent.harness() };
+  const [quiet, channel] = [await privateChannel(cast, guest), await privateChannel(cast, local)];
   for (let n = 0; n < SMALL; n++) {
     await automate(cast, quiet);
     await admin.post(quiet, 'A quiet aardvark', { mentions: [guest.pubkey] });
@@ -122,18 +123,25 @@ const forBoth = (name, input = {}) => ({
 
 /** Each name begins with its operation's. A list that has no pages keeps its length while the rest of the store grows. */
 const LISTS = {
-  list_channels: ({ admin }) => admin.call('list_channels', page),
+  ...forBoth('list_channels'),
   'list_dms of a guest': ({ guest }) => guest.call('list_dms', page),
   ...forBoth('get_feed'),
   ...forBoth('get_feed_mentions'),
   ...forBoth('get_feed_actions'),
   ...forBoth('search', { q: 'aardvark' }),
   ...forBoth('list_agents'),
-  list_runs: ({ admin }) => admin.call('list_runs', page),
-  list_tasks: ({ admin }) => admin.call('list_tasks', page),
+  ...forBoth('list_runs'),
+  ...forBoth('list_tasks'),
+  'list_runs of a member of one busy channel': ({ local }) => local.call('list_runs', page),
+  'list_runs that have failed': ({ admin }) => admin.call('list_runs', { status: 'failed', ...page }),
+  'list_runs that are running': ({ admin }) => admin.call('list_runs', { status: 'running', ...page }),
+  'list_tasks that are open': ({ admin }) => admin.call('list_tasks', { status: 'open', ...page }),
+  'list_tasks of an agent': ({ admin, requester }) => admin.call('list_tasks', { agent: requester.pubkey, ...page }),
+  'list_tasks of a root': ({ admin, event_id }) => admin.call('list_tasks', { root: event_id, ...page }),
+  'list_workflows of a guest, short of a page': ({ guest }) => guest.call('list_workflows', { limit: 50 }),
   ...forBoth('list_workflows'),
   ...forBoth('list_triggers'),
-  'list_tokens of a guest': ({ guest }) => guest.call('list_tokens', page),
+  ...forBoth('list_tokens'),
   ...forBoth('list_members'),
   'list_runs of an agent': ({ admin, agent }) => admin.call('list_runs', { agent: agent.pubkey, ...page }),
   'list_runs of a channel': ({ admin, channel_id }) => admin.call('list_runs', { channel_id, ...page }),

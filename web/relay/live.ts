@@ -1,16 +1,20 @@
 import { signal } from '@preact/signals';
 import { stayConnected } from '../../client/socket.ts';
 import type { OperationName } from '../../operations/catalogue.ts';
-import { type NostrEvent, tagValues } from '../../protocol/event.ts';
+import { type NostrEvent, tagValue, tagValues } from '../../protocol/event.ts';
 import { isMessageKind, Kind, MESSAGE_KINDS } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { pause } from '../../protocol/patience.ts';
+import { address } from '../app/router.ts';
 import { myKey } from './account.ts';
 import { attempt, session } from './calls.ts';
 import { refresh } from './queries.ts';
 import { actorOf, channelOf, memberOf, presenceOf } from './workspace.ts';
 
 const GATHER_MS = 400;
+const IDLE_GATHER_MS = 60_000;
+/** Past this, a channel's count of unread messages may lag. */
+const COUNTED_AT_ONCE = 3;
 const FEEDS: OperationName[] = ['get_feed_mentions', 'get_feed_actions'];
 const RESUBSCRIBE_MS = 5000;
 const FOLLOWED_KINDS = [
@@ -21,21 +25,33 @@ const FOLLOWED_KINDS = [
 
 export const isConnected = signal(true);
 
-const stale = new Set<OperationName>();
-let isGathering = false;
+/** Gives a function that has these read again: one round at a time, however busy the workspace is. */
+function outdating(gatherMs: number): (names: OperationName[]) => void {
+  const stale = new Set<OperationName>();
+  let isGathering = false;
+  return function outdate(names) {
+    for (const name of names) stale.add(name);
+    if (isGathering || stale.size === 0) return;
+    isGathering = true;
+    setTimeout(async () => {
+      const due = [...stale];
+      stale.clear();
+      await refresh(...due);
+      isGathering = false;
+      outdate([]);
+    }, gatherMs);
+  };
+}
 
-/** One round of reads at a time, however busy the workspace is. */
-function outdate(names: OperationName[]): void {
-  for (const name of names) stale.add(name);
-  if (isGathering || stale.size === 0) return;
-  isGathering = true;
-  setTimeout(async () => {
-    const due = [...stale];
-    stale.clear();
-    await refresh(...due);
-    isGathering = false;
-    outdate([]);
-  }, GATHER_MS);
+const [outdateSoon, outdateLater] = [outdating(GATHER_MS), outdating(IDLE_GATHER_MS)];
+
+/** Most of what a large workspace says changes little on one person's screen, and each read is billed. */
+function canWait(event: NostrEvent): boolean {
+  const channel = channelOf(tagValue(event, 'h') ?? '');
+  if (!channel || channel.channel_type === 'dm' || tagValues(event, 'p').includes(myKey)) return false;
+  if (address.value.pathname.includes(channel.id) && !document.hidden) return false;
+  if (channel.role === null && channel.read_seq === null) return true;
+  return isMessageKind(event.kind) && channel.unread_count >= COUNTED_AT_ONCE;
 }
 
 function outdatedBy(event: NostrEvent): OperationName[] {
@@ -73,7 +89,7 @@ async function subscribe(stop: AbortSignal): Promise<void> {
     send(['REQ', 'workspace', { kinds: FOLLOWED_KINDS, limit: 0 }]);
   }
   function onFrame([type, , event]: [string, string, NostrEvent]): void {
-    if (type === 'EVENT') outdate(outdatedBy(event));
+    if (type === 'EVENT') (canWait(event) ? outdateLater : outdateSoon)(outdatedBy(event));
     if (type === 'CLOSED') closed.abort();
     if (type !== 'EOSE') return;
     isConnected.value = true;
