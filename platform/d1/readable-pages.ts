@@ -1,5 +1,5 @@
-import { type SQL, sql } from 'drizzle-orm';
-import type { SQLiteColumn } from 'drizzle-orm/sqlite-core';
+import { and, type SQL, sql } from 'drizzle-orm';
+import type { SQLiteColumn, SQLiteTable } from 'drizzle-orm/sqlite-core';
 import type { Env } from '../env.ts';
 import { amongList, withDatabase } from './database.ts';
 
@@ -17,37 +17,39 @@ export async function channelsIfFew(env: Env, reader: string): Promise<string[] 
   return rows.length <= FEW_CHANNELS ? rows.map(({ id }) => id) : undefined;
 }
 
-interface Listing<Row> {
-  /** A row in a readable channel has its id in one of these. */
-  channelColumns: SQLiteColumn[];
-  /** Conditions, each with an index, that cover the rows which the reader sees in other channels. */
-  otherWays: SQL[];
-  isNewestFirst: boolean;
-  /** The first rows that the reader may see, of those that also meet `way`. */
-  select(way?: SQL): Promise<Row[]>;
+/** True if the reader can read the channel that `channelId` names. */
+export const readsChannel = (reader: string | SQL, channelId: SQL | SQLiteColumn): SQL =>
+  sql`(exists (select 1 from channels own where own.id = ${channelId} and own.visibility = 'open')
+    or exists (select 1 from memberships own where own.channel_id = ${channelId} and own.pubkey = ${reader} and own.role is not null))`;
+
+export interface Listing {
+  table: SQLiteTable & { position: SQLiteColumn };
+  /** All that a row must meet. It names no other table, since SQLite leaves an index early only without a join. */
+  condition: SQL | undefined;
+  order: 'asc' | 'desc';
+  limit: number;
 }
 
-/** The first rows by each way, merged in order. Only as many as one way gives are sure to have no gap. */
-export async function selectByWays<Row extends { position: number }>(
-  ways: SQL[],
-  { select, isNewestFirst }: Pick<Listing<Row>, 'select' | 'isNewestFirst'>,
-): Promise<Row[]> {
-  const found = (await Promise.all(ways.map((way) => select(way)))).flat();
-  const rows = [...new Map(found.map((row) => [row.position, row])).values()];
-  return rows.sort((one, other) => (one.position - other.position) * (isNewestFirst ? -1 : 1));
+/** True of the listing's first rows by each of these ways, which together must cover all its rows and each have an index. */
+export function firstByWays({ table, condition, order, limit }: Listing, ways: SQL[]): SQL {
+  const firsts = ways.map(
+    (way) => sql`select * from (select ${table.position} from ${table} where ${and(condition, way)}
+      order by ${table.position} ${sql.raw(order)} limit ${limit})`,
+  );
+  return sql`${table.position} in (${sql.join(firsts, sql` union all `)})`;
 }
 
-export async function selectInSight<Row extends { position: number }>(
+/** A reader sees rows that name one of their channels in one of `channelColumns`, and those of `otherWays`. */
+export async function firstInSight(
   env: Env,
   reader: string,
-  listing: Listing<Row>,
-): Promise<Row[]> {
+  listing: Listing,
+  channelColumns: SQLiteColumn[],
+  otherWays: SQL[],
+): Promise<SQL | undefined> {
   const few = await channelsIfFew(env, reader);
-  if (!few) return listing.select();
-  return selectByWays(
-    [...listing.channelColumns.map((column) => amongList(column, few)), ...listing.otherWays],
-    listing,
-  );
+  if (!few) return listing.condition;
+  return firstByWays(listing, [...channelColumns.map((column) => amongList(column, few)), ...otherWays]);
 }
 
 /** The reader's key and their agents', as a subquery. */

@@ -4,11 +4,10 @@ import type { OwnedRun, RunsRequest } from '../../operations/ports.ts';
 import { type Page, pageOf, type RunView } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
 import { tokensOfRun } from './budgets.ts';
-import { isReadable, membershipOf } from './channels.ts';
 import { withDatabase } from './database.ts';
-import { selectInSight, withOwnAgents } from './readable-pages.ts';
+import { firstInSight, readsChannel, withOwnAgents } from './readable-pages.ts';
 import { treeOf } from './run-tree.ts';
-import { channels, identities, memberships, runs } from './schema.ts';
+import { identities, runs } from './schema.ts';
 
 export interface StoredRun extends OwnedRun {
   position: number;
@@ -17,19 +16,17 @@ export interface StoredRun extends OwnedRun {
 
 /** A workflow's run can hold what it has read or written in any of its channels. */
 export const readsAllItsChannels = (reader: string): SQL =>
-  sql`not exists (select 1 from json_each(runs.channels) touched
-    where not exists (select 1 from channels own where own.id = touched.value and own.visibility = 'open')
-      and not exists (select 1 from memberships own where own.channel_id = touched.value and own.pubkey = ${reader} and own.role is not null))`;
+  sql`not exists (select 1 from json_each(runs.channels) touched where not ${readsChannel(reader, sql`touched.value`)})`;
 
 const rolledUp = (field: 'input_tokens' | 'output_tokens'): SQL<number> =>
   sql`(select total(${tokensOfRun(field)}) from runs below where below.id in ${treeOf(sql`runs.id`)})`;
 
+const isOwnScript = (reader: string): SQL =>
+  sql`(${runs.kind} = 'script' and ${runs.agent} in ${withOwnAgents(reader)})`;
+
 /** A script goes on without its channel, so its author must not lose sight of it. */
 const isShownTo = (reader: string): SQL | undefined =>
-  or(
-    and(isReadable, readsAllItsChannels(reader)),
-    sql`${runs.kind} = 'script' and ${reader} in (${runs.agent}, ${identities.owner})`,
-  );
+  or(and(readsChannel(reader, runs.channel_id), readsAllItsChannels(reader)), isOwnScript(reader));
 
 async function selectRuns(env: Env, reader: string, condition: SQL | undefined, limit: number): Promise<StoredRun[]> {
   const {
@@ -46,8 +43,6 @@ async function selectRuns(env: Env, reader: string, condition: SQL | undefined, 
     db
       .select({ ...columns, ...tokens, agent_name: identities.name, owner: identities.owner })
       .from(runs)
-      .leftJoin(channels, eq(channels.id, runs.channel_id))
-      .leftJoin(memberships, membershipOf(reader))
       .leftJoin(identities, eq(identities.pubkey, runs.agent))
       .where(condition)
       .orderBy(desc(runs.position))
@@ -83,10 +78,12 @@ export async function listRuns(env: Env, reader: string, request: RunsRequest): 
     parent_id ? eq(runs.parent_id, parent_id) : undefined,
     cursor ? lt(runs.position, Number(cursor)) : undefined,
   );
-  const select = (way?: SQL): Promise<StoredRun[]> => selectRuns(env, reader, and(condition, way), limit + 1);
-  const ownScripts = sql`${runs.kind} = 'script' and ${runs.agent} in ${withOwnAgents(reader)}`;
-  const listing = { select, channelColumns: [runs.channel_id], otherWays: [ownScripts], isNewestFirst: true };
-  const rows = await (channelId || parent_id ? select() : selectInSight(env, reader, listing));
+  const listing = { table: runs, condition, order: 'desc', limit: limit + 1 } as const;
+  const wanted =
+    channelId || parent_id
+      ? condition
+      : await firstInSight(env, reader, listing, [runs.channel_id], [isOwnScript(reader)]);
+  const rows = await selectRuns(env, reader, wanted, limit + 1);
   const page = pageOf(rows, limit, (last) => String(last.position));
   return { ...page, items: page.items.map(({ run }) => run) };
 }

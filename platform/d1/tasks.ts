@@ -1,4 +1,4 @@
-import { and, desc, eq, getTableColumns, inArray, isNotNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, inArray, isNotNull, lt, not, or, type SQL, sql } from 'drizzle-orm';
 import { REASON_ABOVE, type Result, type Task } from '../../core/tasks.ts';
 import type { TasksRequest } from '../../operations/ports.ts';
 import { nowSeconds } from '../../protocol/event.ts';
@@ -6,11 +6,10 @@ import { LIMITS } from '../../protocol/limits.ts';
 import type { TaskStatus } from '../../protocol/mail.ts';
 import { type Page, pageOf } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
-import { isReadable, membershipOf } from './channels.ts';
 import { amongList, type Database, insertWhere, withDatabase } from './database.ts';
 import type { PendingEffect } from './effects.ts';
-import { selectByWays, selectInSight } from './readable-pages.ts';
-import { channels, effects, identities, memberships, tasks } from './schema.ts';
+import { firstByWays, firstInSight, readsChannel } from './readable-pages.ts';
+import { effects, identities, tasks } from './schema.ts';
 
 // How a task's record changes. Each change is one conditional statement or batch, so its limits hold under concurrent calls.
 
@@ -34,7 +33,7 @@ export async function listTasks(env: Env, reader: string, request: TasksRequest)
   const { agent, status, root, cursor, limit } = request;
   const endsOf = (pubkey: string): SQL[] => [eq(tasks.requester, pubkey), eq(tasks.assignee, pubkey)];
   const condition = and(
-    or(isReadable, ...endsOf(reader)),
+    or(readsChannel(reader, tasks.channel_id), ...endsOf(reader)),
     agent ? or(...endsOf(agent)) : undefined,
     status && eq(tasks.status, status),
     // SQLite uses the index on statuses only on seeing its condition.
@@ -42,23 +41,20 @@ export async function listTasks(env: Env, reader: string, request: TasksRequest)
     root ? sql`${tasks.cause} ->> 'root' = ${root}` : undefined,
     cursor ? lt(tasks.position, Number(cursor)) : undefined,
   );
-  const select = (way?: SQL) =>
-    withDatabase(env, (db) =>
-      db
-        .select(getTableColumns(tasks))
-        .from(tasks)
-        .leftJoin(channels, eq(channels.id, tasks.channel_id))
-        .leftJoin(memberships, membershipOf(reader))
-        .where(and(condition, way))
-        .orderBy(desc(tasks.position))
-        .limit(limit + 1),
-    );
-  const listing = { select, channelColumns: [tasks.channel_id], otherWays: endsOf(reader), isNewestFirst: true };
-  const rows = await (root
-    ? select()
+  const listing = { table: tasks, condition, order: 'desc', limit: limit + 1 } as const;
+  const wanted = root
+    ? condition
     : agent
-      ? selectByWays(endsOf(agent), listing)
-      : selectInSight(env, reader, listing));
+      ? firstByWays(listing, endsOf(agent))
+      : await firstInSight(env, reader, listing, [tasks.channel_id], endsOf(reader));
+  const rows = await withDatabase(env, (db) =>
+    db
+      .select()
+      .from(tasks)
+      .where(wanted)
+      .orderBy(desc(tasks.position))
+      .limit(limit + 1),
+  );
   return pageOf(rows, limit, (last) => String(last.position));
 }
 

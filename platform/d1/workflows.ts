@@ -5,12 +5,11 @@ import { nowSeconds } from '../../protocol/event.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { type Page, pageOf } from '../../protocol/views.ts';
 import type { Env } from '../env.ts';
-import { isReadable, membershipOf } from './channels.ts';
 import { insertWhere, withDatabase } from './database.ts';
 import type { Effect, PendingEffect } from './effects.ts';
-import { selectInSight, withOwnAgents } from './readable-pages.ts';
+import { firstInSight, readsChannel, withOwnAgents } from './readable-pages.ts';
 import { HEARS_COMPLETIONS } from './run-tree.ts';
-import { channels, effects, identities, memberships, workflows } from './schema.ts';
+import { effects, identities, workflows } from './schema.ts';
 
 /** Whether the reader owns the workflow's author, its channel, or the one that it listens to. */
 const isManagedBy = (reader: string | SQL): SQL<number> =>
@@ -20,18 +19,17 @@ const isManagedBy = (reader: string | SQL): SQL<number> =>
 
 /** A trigger's filter says something of the channel that it listens to. */
 const hearsInSightOf = (reader: string | SQL): SQL =>
-  sql`(workflows.form != 'trigger' or workflows.author = ${reader}
-    or exists (select 1 from channels own where own.id = workflows.watched_id and own.visibility = 'open')
-    or exists (select 1 from memberships own where own.channel_id = workflows.watched_id and own.pubkey = ${reader} and own.role is not null))`;
+  sql`(workflows.form != 'trigger' or workflows.author = ${reader} or ${readsChannel(reader, workflows.watched_id)})`;
+
+const isShownTo = (reader: string | SQL): SQL | undefined =>
+  or(and(readsChannel(reader, workflows.channel_id), hearsInSightOf(reader)), isManagedBy(reader));
 
 function selectReadable(env: Env, reader: string | SQL, condition: SQL | undefined, limit: number) {
   return withDatabase(env, (db) =>
     db
       .select({ ...getTableColumns(workflows), is_managed: isManagedBy(reader) })
       .from(workflows)
-      .innerJoin(channels, eq(channels.id, workflows.channel_id))
-      .leftJoin(memberships, membershipOf(reader))
-      .where(and(or(and(isReadable, hearsInSightOf(reader)), isManagedBy(reader)), condition))
+      .where(and(isShownTo(reader), condition))
       .orderBy(workflows.position)
       .limit(limit),
   );
@@ -44,7 +42,15 @@ export async function findWorkflow(env: Env, reader: string, id: string) {
 /** Undefined also if its author has been removed, or can no longer read its channel. */
 export async function findLiveWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
   const hasAuthor = sql`exists (select 1 from ${identities} where pubkey = ${workflows.author} and disabled_at is null)`;
-  return (await selectReadable(env, sql`${workflows.author}`, and(eq(workflows.id, id), hasAuthor, isReadable), 1))[0];
+  const author = sql`workflows.author`;
+  return (
+    await selectReadable(
+      env,
+      author,
+      and(eq(workflows.id, id), hasAuthor, readsChannel(author, workflows.channel_id)),
+      1,
+    )
+  )[0];
 }
 
 export async function findAnyWorkflow(env: Env, id: string): Promise<Workflow | undefined> {
@@ -74,15 +80,17 @@ export async function listWorkflows(
     channelId ? or(eq(workflows.channel_id, channelId), eq(workflows.watched_id, channelId)) : undefined,
     gt(workflows.position, Number(cursor ?? 0)),
   );
-  const select = (way?: SQL) => selectReadable(env, reader, and(condition, way), limit + 1);
-  const rows = await (channelId
-    ? select()
-    : selectInSight(env, reader, {
-        select,
-        channelColumns: [workflows.channel_id, workflows.watched_id],
-        otherWays: [sql`${workflows.author} in ${withOwnAgents(reader)}`],
-        isNewestFirst: false,
-      }));
+  const listing = {
+    table: workflows,
+    condition: and(isShownTo(reader), condition),
+    order: 'asc',
+    limit: limit + 1,
+  } as const;
+  const ofOwnAgents = sql`${workflows.author} in ${withOwnAgents(reader)}`;
+  const wanted = channelId
+    ? condition
+    : await firstInSight(env, reader, listing, [workflows.channel_id, workflows.watched_id], [ofOwnAgents]);
+  const rows = await selectReadable(env, reader, wanted, limit + 1);
   return pageOf(rows, limit, (last) => String(last.position));
 }
 

@@ -49,7 +49,7 @@ test('a mention, from its message to its answer', async () => {
     rowsWritten: 100,
     objectCalls: 14,
     alarms: 2,
-    d1RowsWritten: 11,
+    d1RowsWritten: 12,
     d1Queries: 9,
     queueMessages: 1,
   });
@@ -107,7 +107,7 @@ test('a task, from its mail until its requester has taken the result', async () 
     rowsWritten: 136,
     objectCalls: 24,
     alarms: 3,
-    d1RowsWritten: 28,
+    d1RowsWritten: 34,
     d1Queries: 25,
     queueMessages: 1,
   });
@@ -126,7 +126,7 @@ test('a run of a workflow that answers a message with another', async () => {
     rowsWritten: 32,
     objectCalls: 7,
     alarms: 1,
-    d1RowsWritten: 11,
+    d1RowsWritten: 12,
     d1Queries: 10,
     queueMessages: 1,
   });
