@@ -36,6 +36,9 @@ const TOO_MANY = refuse(
 
 const ACCESS_REVOKED = refuse('forbidden', 'channel access revoked', 'Ask a member to add you again');
 
+// Asking a socket how it is doing for every frame would slow the fan-out.
+const CHECK_EVERY = 32 * 1024;
+
 const sizeOf = (data: unknown): number => (typeof data === 'string' ? data.length : Number.POSITIVE_INFINITY);
 
 /** One Nostr client's socket. */
@@ -53,6 +56,7 @@ export class Connection {
   readonly #backlog: Backlog;
   #sender: Sender | undefined;
   #ended = false;
+  #sentUnchecked = 0;
 
   constructor(socket: WebSocket, relayUrl: string, hub: Hub) {
     this.#socket = socket;
@@ -193,6 +197,10 @@ export class Connection {
   }
 
   readonly #sendText = (frame: string): void => {
+    if (this.#ended) return;
+    this.#sentUnchecked += frame.length;
+    if (this.#sentUnchecked < CHECK_EVERY) return this.#socket.send(frame);
+    this.#sentUnchecked = 0;
     if (!send(this.#socket, frame)) this.end(1000, 'closed');
   };
 }

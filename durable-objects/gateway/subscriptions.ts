@@ -9,6 +9,8 @@ interface Delivery {
   log: string;
   seq: number;
   json: string;
+  /** As it was last sent. Clients of one make give their subscriptions the same id, and so share it. */
+  framed?: { prefix: string; frame: string };
 }
 
 /** One `REQ`. It holds live events back until its stored ones are sent, and never sends one twice. */
@@ -51,7 +53,9 @@ export class Subscription {
     // A store that gave an event of some log had all the earlier ones too, and a new link may replay what an old one sent.
     if (delivery.seq <= (this.#reached.get(delivery.log) ?? 0)) return;
     this.#reached.set(delivery.log, delivery.seq);
-    this.#send(`${this.#prefix}${delivery.json}]`);
+    const prefix = this.#prefix;
+    if (delivery.framed?.prefix !== prefix) delivery.framed = { prefix, frame: `${prefix}${delivery.json}]` };
+    this.#send(delivery.framed.frame);
   }
 
   /** For an event that is not stored, and so is of no use later. */
@@ -119,6 +123,7 @@ export class Subscriptions {
       event,
       audience,
       json: JSON.stringify(event),
+      framed: undefined,
     }));
     for (const subscription of this.#readersOf(source)) {
       for (const delivery of deliveries) {
