@@ -67,7 +67,7 @@ export function decodeAuthHeader(encoded: string): Outcome<{ value: unknown }> {
   try {
     return {
       value: JSON.parse(
-        utf8.encode(base64nopad.decode(encoded.replace(/=+$/, '').replaceAll('-', '+').replaceAll('_', '/'))),
+        utf8.encode(base64nopad.decode(encoded.replace(/==?$/, '').replaceAll('-', '+').replaceAll('_', '/'))),
       ),
     };
   } catch {

@@ -39,9 +39,18 @@ export function checkSize(draft: Draft): Refusal | undefined {
   return undefined;
 }
 
+/** The schema would hold a fault in memory for each such value, and a tag can have half a million. */
+function checkTagsAreTexts(value: unknown): Refusal | undefined {
+  const tags: unknown = (value as NostrEvent | null | undefined)?.tags;
+  const isWrong = (tag: unknown): boolean => Array.isArray(tag) && tag.some((item) => typeof item !== 'string');
+  const place = Array.isArray(tags) ? tags.findIndex(isWrong) : -1;
+  if (place < 0) return undefined;
+  return refuse('invalid_input', `malformed event: tags.${place}: expected only strings`, 'Correct it and try again');
+}
+
 /** Checks form and size. The signature is a separate, dearer step. */
 export function parseEvent(value: unknown): Outcome<NostrEvent> {
-  const event = parseWith(eventSchema, value, 'event');
+  const event = checkTagsAreTexts(value) ?? parseWith(eventSchema, value, 'event');
   return isRefusal(event) ? event : (checkSize(event) ?? event);
 }
 

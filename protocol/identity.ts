@@ -77,7 +77,7 @@ export const handleSchema = z
 
 const CODE = /```[\s\S]*?(?:```|$)|`[^`\n]*`/g;
 // Not in an e-mail address, a URL's path or a package's name.
-export const MENTION = /(?<![\w@./+-])@([a-z0-9][\w.-]*)(?![\w.-]*(?:@|\/\w))/gi;
+export const MENTION = /(?<![\w@./+-])@([a-z0-9][\w.-]*)(?![\w.@-]|\/\w)/gi;
 
 /** The handles that a text mentions as `@name`, outside code. */
 export function mentionedHandles(text: string): string[] {

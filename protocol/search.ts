@@ -1,5 +1,6 @@
 import { type Draft, tagValue } from './event.ts';
 import { isMessageKind, Kind } from './kinds.ts';
+import { Needles } from './needles.ts';
 import { placedWords, wordsOf } from './words.ts';
 
 /** Words in a row. With `prefix`, the last may go on. */
@@ -25,7 +26,8 @@ const SNIPPET_LENGTH = 200;
 const SNIPPET_LEAD = 60;
 
 function partsOf(query: string): { written: string; qualifier?: keyof Qualifiers; value: string }[] {
-  return Array.from(query.matchAll(PART), ([written, qualifier, quoted, bare]) => ({
+  // A byte order mark is a space to `\s`, but joins a word in a text.
+  return Array.from(query.replaceAll('\ufeff', '').matchAll(PART), ([written, qualifier, quoted, bare]) => ({
     written,
     qualifier: qualifier?.toLowerCase() as keyof Qualifiers | undefined,
     value: quoted ?? bare ?? '',
@@ -67,16 +69,25 @@ export function searchableText(event: Draft): string | undefined {
 /** Words as one string in which each has a space of its own on both sides, so that a term is found by `indexOf`. */
 export const spaced = (words: string[]): string => ` ${words.join('  ')} `;
 
-function occurrences(text: string, { words, prefix }: Term): number {
-  const needle = prefix ? spaced(words).trimEnd() : spaced(words);
+const needleOf = ({ words, prefix }: Term): string => (prefix ? spaced(words).trimEnd() : spaced(words));
+
+function occurrences(text: string, needle: string): number {
   let count = 0;
   for (let at = text.indexOf(needle); at >= 0; at = text.indexOf(needle, at + 1)) count++;
   return count;
 }
 
+// A pass for each term takes up to the text's length times the query's, but is the faster way while that is small.
+const MOST_COMPARISONS = 1_000_000;
+
+function countsOf(terms: Term[], text: string): number[] {
+  const needles = terms.map(needleOf);
+  const isSmall = needles.reduce((sum, { length }) => sum + length, 0) * text.length <= MOST_COMPARISONS;
+  return isSmall ? needles.map((needle) => occurrences(text, needle)) : new Needles(needles).countIn(text);
+}
+
 export function hasTerms(terms: Term[], text: string): boolean {
-  const words = spaced(wordsOf(text));
-  return terms.every((term) => occurrences(words, term) > 0);
+  return !countsOf(terms, spaced(wordsOf(text))).includes(0);
 }
 
 const TYPICAL_LENGTH = 120;
@@ -88,20 +99,19 @@ const TYPICAL_LENGTH = 120;
 export function relevance(terms: Term[], text: string): number {
   const damping = 1.2 * (0.25 + (0.75 * text.length) / TYPICAL_LENGTH);
   const inARow = terms.length > 1 ? [{ words: terms.flatMap(({ words }) => words), prefix: false }] : [];
-  const counts = [...terms, ...inARow].map((term) => occurrences(text, term));
+  const counts = countsOf([...terms, ...inARow], text);
   return counts.reduce((score, count) => score + (2.2 * count) / (count + damping), 0);
 }
 
 function placeOfMatch(terms: Term[], text: string): number {
-  const placed: { word: string; index: number }[] = [];
-  for (const next of placedWords(text)) {
-    placed.push(next);
-    for (const { words, prefix } of terms) {
-      const last = words.length - 1;
-      const start = placed.length - words.length;
-      const fits = (word: string, at: number): boolean =>
-        prefix && at === last ? next.word.startsWith(word) : placed[start + at]?.word === word;
-      if (words.every(fits)) return placed[start]?.index ?? 0;
+  const needles = new Needles(terms.map(needleOf));
+  const places: number[] = [];
+  let state = needles.start;
+  for (const { word, index } of placedWords(text)) {
+    places.push(index);
+    for (const character of ` ${word} `) {
+      state = needles.after(state, character);
+      if (state.found !== undefined) return places.at(-(terms[state.found] as Term).words.length) ?? 0;
     }
   }
   return 0;

@@ -12,6 +12,10 @@ const WORD = new RegExp(
 const OPTIONAL_MARKS =
   /\p{Cf}|\p{Variation_Selector}|\u0640|(?<=[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Hebrew}\p{sc=Arabic}\u0640\d])\p{M}+/gu;
 
+// Normalizing sorts a run of marks in quadratic time. UAX #15 puts 30 beyond what any language needs.
+const PILED = '[\\p{M}\\p{Cf}\\u0640\\uff9e\\uff9f]';
+const PILE_OF_MARKS = new RegExp(`(${PILED}{30})${PILED}+`, 'gu');
+
 // These decompose into letters, which would join the word beside them.
 const SPELLED_SIGNS = /[™℠№℡℃℉]/g;
 
@@ -23,6 +27,7 @@ const UNDECOMPOSED = new RegExp(`[${Object.keys(PLAIN_FORMS).join('')}]`, 'g');
 export function wordsOf(text: string): string[] {
   if (/^\p{ASCII}*$/u.test(text)) return text.toLowerCase().match(/[a-z0-9]+/g) ?? [];
   const folded = text
+    .replace(PILE_OF_MARKS, '$1')
     .replace(SPELLED_SIGNS, ' $& ')
     .normalize('NFKD')
     .replace(OPTIONAL_MARKS, '')
