@@ -1,5 +1,6 @@
-import { type AnyNode, type Program, parse } from 'acorn';
+import { type AnyNode, Parser, type Program } from 'acorn';
 import { full } from 'acorn-walk';
+import { gistOf } from '../../protocol/gist.ts';
 import { exceedsBytes, LIMITS } from '../../protocol/limits.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
 
@@ -66,13 +67,37 @@ function withheldIn(program: Program): Refusal | undefined {
   return use && refusalAt(use.loc?.start.line, `${useOf(use)} is not available`, WITHHELD.get(useOf(use)) as string);
 }
 
+const MOST_NAMES = 2000;
+
+/** Acorn's own methods, which its plugins override. */
+interface ScopingParser extends Parser {
+  currentVarScope(): object;
+  declareName(name: string, binding: number, position: number): void;
+  raise(position: number, message: string): never;
+}
+
+const ScopingParser = Parser as unknown as Pick<typeof Parser, 'parse'> & (new () => ScopingParser);
+
+/** Acorn compares each name with all that were declared before it. */
+class BoundedParser extends ScopingParser {
+  readonly #declared = new Map<object, number>();
+
+  override declareName(name: string, binding: number, position: number): void {
+    const scope = this.currentVarScope();
+    const count = (this.#declared.get(scope) ?? 0) + 1;
+    if (count > MOST_NAMES) this.raise(position, `one function declares at most ${MOST_NAMES} names`);
+    this.#declared.set(scope, count);
+    super.declareName(name, binding, position);
+  }
+}
+
 function programIn(source: string): Outcome<Program> {
   try {
-    const program = parse(source, { ecmaVersion: 2025, sourceType: 'module', locations: true });
+    const program = BoundedParser.parse(source, { ecmaVersion: 2025, sourceType: 'module', locations: true });
     return withheldIn(program) ?? program;
   } catch (error) {
-    const { loc, message } = error as SyntaxError & { loc?: { line: number } };
-    return refusalAt(loc?.line, loc ? message.replace(/ \(\d+:\d+\)$/, '') : 'it is nested too deeply', FORM);
+    const { loc } = error as SyntaxError & { loc?: { line: number } };
+    return refusalAt(loc?.line, gistOf(error).replace(/ \(\d+:\d+\)$/, ''), FORM);
   }
 }
 

@@ -1,4 +1,5 @@
 import { closest, distance } from 'fastest-levenshtein';
+import { gistOf } from '../../protocol/gist.ts';
 import { quoted } from '../../protocol/refusal.ts';
 import { NotACondition, parseCondition, variablesOf } from './conditions.ts';
 import {
@@ -42,7 +43,7 @@ function at(path: PropertyKey[], hint: string, work: () => Omit<Mistake, 'path'>
     const fault = work();
     return fault ? [{ path, ...fault }] : [];
   } catch (error) {
-    return [{ path, hint, message: (error as Error).message.split('\n')[0]?.replace(/, line:.*|\.$/, '') ?? '' }];
+    return [{ path, hint, message: gistOf(error).replace(/, line:.*|\.$/, '') }];
   }
 }
 

@@ -1,11 +1,29 @@
-import { type Document, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import {
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isPair,
+  isScalar,
+  LineCounter,
+  parseDocument,
+  visit,
+  type YAMLMap,
+} from 'yaml';
 import type { z } from 'zod';
+import { gistOf } from '../../protocol/gist.ts';
 import { exceedsBytes, LIMITS } from '../../protocol/limits.ts';
+import { DEEPEST_NESTING, isTooDeep, TOO_DEEP } from '../../protocol/nesting.ts';
 import { type Outcome, quoted, type Refusal, refuse } from '../../protocol/refusal.ts';
 import { mistakesIn, suggestion } from './checks.ts';
 import { type Definition, definitionSchema, type Mistake, STEPS, TRIGGERS } from './definition.ts';
 
 const NOT_TEXTS = new Set<unknown>(['enabled', 'in_thread', 'timeout_secs']);
+
+// The library searches the whole document for each alias.
+const MOST_ALIASES = 500;
+// No YAML within the limit comes to this much JSON, unless aliases multiply it.
+const MOST_JSON_BYTES = 8 * LIMITS.workflowBytes;
 
 export interface Parsed {
   definition: Definition;
@@ -27,7 +45,7 @@ function keysAt(data: unknown, path: PropertyKey[]): string[] {
 
 function mistakeOf(issue: z.core.$ZodIssue, data: unknown): Mistake {
   const { path } = issue;
-  const [field, given] = [String(path.at(-1) ?? 'the workflow'), valueAt(data, path)];
+  const [field, given] = [String(path.at(-1) ?? 'the workflow').slice(0, 80), valueAt(data, path)];
   if (issue.code === 'unrecognized_keys') {
     const [key = ''] = issue.keys;
     const hint = key === 'params' ? "Put the action's fields in the step itself" : suggestion(key, keysAt(data, path));
@@ -39,7 +57,8 @@ function mistakeOf(issue: z.core.$ZodIssue, data: unknown): Mistake {
       : field === 'action'
         ? STEPS.map(({ shape }) => shape.action.value)
         : undefined;
-  const hint = choices ? suggestion(String(given ?? ''), choices) : 'See docs/workflows.md';
+  const written = given instanceof Object ? JSON.stringify(given) : String(given ?? '');
+  const hint = choices ? suggestion(written, choices) : 'See docs/workflows.md';
   if (given === null)
     return {
       path,
@@ -47,7 +66,7 @@ function mistakeOf(issue: z.core.$ZodIssue, data: unknown): Mistake {
       hint: 'Leave it out, or put a value that begins with # in quotes',
     };
   if (given === undefined) return { path, message: `${field} is missing`, hint };
-  return { path, message: choices ? `unknown ${field} ${quoted(String(given))}` : `${field}: ${issue.message}`, hint };
+  return { path, message: choices ? `unknown ${field} ${quoted(written)}` : `${field}: ${issue.message}`, hint };
 }
 
 /** Of the key at `path`, or of the nearest thing around it that is written down. */
@@ -60,15 +79,36 @@ function offsetOf(document: Document, path: PropertyKey[]): number {
   return (isNode(node) ? node.range?.[0] : undefined) ?? offsetOf(document, path.slice(0, -1));
 }
 
-/** The first place where YAML reads something else than its writer means, and what it reads. */
-function misreadingIn(document: Document): { offset: number; message: string } | undefined {
-  let found: { offset: number; message: string } | undefined;
+/** The library's own check compares each key with every other. */
+function repeatedKeyIn({ items }: YAMLMap): unknown {
+  const seen = new Set<unknown>();
+  return items.find(({ key }) => isScalar(key) && seen.size === seen.add(key.value).size)?.key;
+}
+
+interface Flaw {
+  offset: number;
+  message: string;
+  hint: string;
+}
+
+/** The first place where YAML reads something else than its writer means, or that is too dear to read. */
+function flawIn(document: Document): Flaw | undefined {
+  let found: Flaw | undefined;
+  let aliases = 0;
+  const flaw = (node: unknown, message: string, hint = 'Put it in quotes'): symbol => {
+    found = { offset: (isNode(node) && node.range?.[0]) || 0, message, hint };
+    return visit.BREAK;
+  };
   visit(document, (key, node, ancestors) => {
-    const offset = (isNode(node) && node.range?.[0]) || 0;
     if (key === 'key' && isMap(node) && isPair(ancestors.at(-1)))
-      found ??= { offset, message: 'YAML reads a value that begins with {{ as a mapping' };
-    if (isNode(node) && node.tag?.startsWith('!'))
-      found ??= { offset, message: 'YAML drops a ! at the start of a value' };
+      return flaw(node, 'YAML reads a value that begins with {{ as a mapping');
+    if (isNode(node) && node.tag?.startsWith('!')) return flaw(node, 'YAML drops a ! at the start of a value');
+    // A mapping's level is two ancestors: itself and a pair.
+    if (ancestors.length > 2 * DEEPEST_NESTING + 1) return flaw(ancestors.findLast(isNode), TOO_DEEP, 'Flatten it');
+    if (isAlias(node) && ++aliases > MOST_ALIASES)
+      return flaw(node, `it has over ${MOST_ALIASES} aliases`, 'Use fewer');
+    const repeated = isMap(node) && repeatedKeyIn(node);
+    return repeated ? flaw(repeated, 'Map keys must be unique', 'Leave one out, or check its indentation') : undefined;
   });
   return found;
 }
@@ -103,24 +143,27 @@ export function parseWorkflow(source: string): Outcome<Parsed> {
     lineCounter,
     schema: 'core',
     merge: true,
+    uniqueKeys: false,
     prettyErrors: false,
     logLevel: 'error',
   });
   const refusalAt = (offset: number, message: string, hint: string): Refusal =>
     refuse('invalid_input', `line ${Math.max(1, lineCounter.linePos(offset).line)} of the workflow: ${message}`, hint);
   const refusalFor = ({ path, message, hint }: Mistake): Refusal => refusalAt(offsetOf(document, path), message, hint);
-  const misreading = misreadingIn(document);
-  if (misreading) return refusalAt(misreading.offset, misreading.message, 'Put it in quotes');
+  const flaw = flawIn(document);
+  if (flaw) return refusalAt(flaw.offset, flaw.message, flaw.hint);
   keepTextsAsWritten(document);
   const [error] = document.errors;
   if (error)
-    return refusalAt(error.pos[0], error.message, 'Indent with spaces, and put text with special signs in quotes');
+    return refusalAt(error.pos[0], gistOf(error), 'Indent with spaces, and put text with special signs in quotes');
   let data: unknown;
   try {
     data = document.toJS();
-    JSON.stringify(data);
+    if (exceedsBytes(JSON.stringify(data), MOST_JSON_BYTES))
+      throw new Error(`it expands to over ${MOST_JSON_BYTES} bytes`);
+    if (isTooDeep(data)) throw new Error(TOO_DEEP);
   } catch (fault) {
-    return refusalAt(0, (fault as Error).message.split('\n')[0] ?? '', 'Check its anchors and aliases');
+    return refusalAt(0, gistOf(fault), 'Check its anchors and aliases');
   }
   return checkDefinition(data, refusalFor);
 }

@@ -30,11 +30,15 @@ const inUrl: Escape = (value, before) => {
 const inHeader = (value: string): string =>
   value.replace(/\p{Cc}+/gu, ' ').replace(/[^\x20-\x7e]+/gu, encodeURIComponent);
 
-const inJson: Escape = (value, before) => {
-  const isInString = before.replace(/\\./g, '').split('"').length % 2 === 0;
-  if (isInString) return JSON.stringify(value).slice(1, -1);
-  return /^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(value) ? value : JSON.stringify(value);
-};
+function inJson(): Escape {
+  let [read, isInString] = [0, false];
+  return (value, before) => {
+    for (const [sign] of before.slice(read).matchAll(/\\.|"/g)) if (sign === '"') isInString = !isInString;
+    read = before.length;
+    if (isInString) return JSON.stringify(value).slice(1, -1);
+    return /^(-?(0|[1-9]\d*)(\.\d+)?|true|false)$/.test(value) ? value : JSON.stringify(value);
+  };
+}
 
 export function mapTexts(value: unknown, change: (text: string) => string): unknown {
   if (typeof value === 'string') return change(value);
@@ -59,7 +63,7 @@ function bodyOf(body: unknown, headers: Headers, scope: Scope): string {
   if (typeof body !== 'string') return JSON.stringify(mapTexts(body, (text) => render(text, scope)));
   const type = headers.get('Content-Type')?.toLowerCase() ?? '';
   if (type.includes('urlencoded')) return render(body, scope, (value) => encodeURIComponent(value));
-  return render(body, scope, looksLikeJson || type.includes('json') ? inJson : undefined);
+  return render(body, scope, looksLikeJson || type.includes('json') ? inJson() : undefined);
 }
 
 export function requestOf(step: StepOf<'call_webhook'>, scope: Scope, idempotencyKey: string): Request {

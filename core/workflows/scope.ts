@@ -1,3 +1,4 @@
+import { gistOf } from '../../protocol/gist.ts';
 import type { StepOutput } from '../../protocol/workflows.ts';
 
 /** What a template or a condition can name. */
@@ -32,6 +33,6 @@ export function blamingValues<Result>(work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    throw new ValueError((error as Error).message.split('\n')[0]);
+    throw new ValueError(gistOf(error));
   }
 }

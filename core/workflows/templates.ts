@@ -1,11 +1,13 @@
-import { Liquid, Output, Tag, type Template } from 'liquidjs';
+import { Context, Liquid, Output, Tag, type Template, TypeGuards } from 'liquidjs';
 import { LIMITS } from '../../protocol/limits.ts';
-import { blamingValues, type Scope } from './scope.ts';
+import { blamingValues, type Scope, ValueError } from './scope.ts';
+
+const LONGEST_TEXT = 2 * LIMITS.requestBytes;
 
 const liquid = new Liquid({
   strictFilters: true,
   ownPropertyOnly: true,
-  memoryLimit: 2 * LIMITS.requestBytes,
+  memoryLimit: LONGEST_TEXT,
   timezoneOffset: 0,
 });
 liquid.registerFilter('truncate_pubkey', (key: unknown) =>
@@ -30,16 +32,31 @@ function parse(text: string): Template[] {
   return pieces;
 }
 
+/** Liquid's own analysis counts the lines before each name, and takes cubic time over names within names. */
+function pathsOf(token: unknown): string[][] {
+  if (Array.isArray(token)) return token.flatMap(pathsOf);
+  if (TypeGuards.isRangeToken(token)) return pathsOf([token.lhs, token.rhs]);
+  if (!TypeGuards.isPropertyAccessToken(token)) return [];
+  if (!token.literalPath) throw new Error('a name must be written out, not computed');
+  return [token.literalPath.map(String)];
+}
+
 export const pathsIn = (text: string): string[][] =>
-  liquid.globalVariableSegmentsSync(parse(text)).map((path) => path.map(String));
+  parse(text)
+    .filter((piece) => piece instanceof Output)
+    .flatMap(({ value }) => pathsOf([value.initial.postfix, value.filters.map(({ args }) => args)]));
 
 /** Makes a value safe in its place. `before` is the author's own text up to there. */
 export type Escape = (value: string, before: string) => string;
 
 export function render(text: string, scope: Scope, escaped: Escape = (value) => value): string {
-  let before = '';
+  let [before, length] = ['', 0];
+  // One for all the pieces, so that they share the limit on memory.
+  const context = new Context(scope, liquid.options, { sync: true }, { liquid });
   const pieces = parse(text).map((piece) => {
-    const rendered: string = blamingValues(() => liquid.renderSync([piece], scope));
+    const rendered: string = blamingValues(() => liquid.renderSync([piece], context));
+    length += rendered.length;
+    if (length > LONGEST_TEXT) throw new ValueError(`its text comes to over ${LONGEST_TEXT} characters`);
     if (piece instanceof Output) return escaped(rendered.toWellFormed(), before);
     before += rendered;
     return rendered;
