@@ -199,7 +199,7 @@ export class Connection {
   readonly #sendText = (frame: string): void => {
     if (this.#ended) return;
     this.#sentUnchecked += frame.length;
-    if (this.#sentUnchecked < CHECK_EVERY) return this.#socket.send(frame);
+    if (this.#sentUnchecked < CHECK_EVERY) return void this.#socket.send(frame);
     this.#sentUnchecked = 0;
     if (!send(this.#socket, frame)) this.end(1000, 'closed');
   };

@@ -5,11 +5,12 @@ import { type NostrEvent, tagValue, tagValues } from '../../protocol/event.ts';
 import { isMessageKind, Kind, MESSAGE_KINDS } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { pause } from '../../protocol/patience.ts';
+import type { Presence } from '../../protocol/profiles.ts';
 import { address } from '../app/router.ts';
 import { myKey } from './account.ts';
 import { attempt, session } from './calls.ts';
 import { refresh } from './queries.ts';
-import { actorOf, channelOf, memberOf, presenceOf } from './workspace.ts';
+import { actorOf, agents, channelOf, memberOf, notePresence } from './workspace.ts';
 
 const GATHER_MS = 400;
 const IDLE_GATHER_MS = 60_000;
@@ -55,16 +56,14 @@ function canWait(event: NostrEvent): boolean {
 }
 
 function outdatedBy(event: NostrEvent): OperationName[] {
-  const { kind, pubkey, content } = event;
+  const { kind, pubkey } = event;
   if (kind === Kind.profile) return ['list_members'];
   if (kind === Kind.mute) return ['get_notifications'];
-  if (kind === Kind.presence)
-    return !memberOf(pubkey)
-      ? ['list_members', 'get_presence']
-      : content === presenceOf(pubkey)
-        ? []
-        : ['get_presence'];
-  if (kind === Kind.systemLine) return ['list_channels', 'list_agents', ...FEEDS];
+  if (kind === Kind.presence) return memberOf(pubkey) ? [] : ['list_members', 'get_presence'];
+  if (kind === Kind.systemLine) {
+    const areAgentsFew = (agents.value.data?.length ?? 0) <= LIMITS.pageItems;
+    return ['list_channels', ...(areAgentsFew ? (['list_agents'] as const) : []), ...FEEDS];
+  }
   if (!isMessageKind(kind)) return ['list_channels', ...FEEDS];
   const isForMe =
     tagValues(event, 'p').includes(myKey) || channelOf(tagValues(event, 'h')[0] ?? '')?.channel_type === 'dm';
@@ -90,6 +89,7 @@ async function subscribe(stop: AbortSignal): Promise<void> {
   }
   function onFrame([type, , event]: [string, string, NostrEvent]): void {
     if (type === 'EVENT') (canWait(event) ? outdateLater : outdateSoon)(outdatedBy(event));
+    if (type === 'EVENT' && event.kind === Kind.presence) notePresence(event.pubkey, event.content as Presence);
     if (type === 'CLOSED') closed.abort();
     if (type !== 'EOSE') return;
     isConnected.value = true;

@@ -5,6 +5,7 @@ import { type NostrEvent, tagValue } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { isMuted } from '../../protocol/notifications.ts';
+import type { Presence } from '../../protocol/profiles.ts';
 import type { AgentView, ChannelView, FeedItem, WorkspaceMember } from '../../protocol/views.ts';
 import { account, myKey } from './account.ts';
 import { call } from './calls.ts';
@@ -14,16 +15,19 @@ import { type Loading, queries, readAll } from './queries.ts';
 
 const PRESENCE_MS = 30_000;
 
+/** A list that takes several calls is read less often, so that a tab's calls do not grow with the workspace. */
+const pollMs = (items: number, perCall: number): number => PRESENCE_MS * Math.max(1, Math.ceil(items / perCall));
+
 function watch<Data>(
   name: OperationName,
   read: () => Promise<Data>,
-  refetchInterval?: number,
+  refetchMs?: (data: Data) => number,
 ): ReadonlySignal<Loading<Data>> {
   const observer = new QueryObserver<Data>(queries, {
     queryKey: [name],
     queryFn: read,
     enabled: account !== undefined,
-    refetchInterval,
+    refetchInterval: refetchMs && (({ state: { data } }) => (data === undefined ? PRESENCE_MS : refetchMs(data))),
     notifyOnChangeProps: ['data', 'error'],
   });
   const result = signal<Loading<Data>>(observer.getCurrentResult());
@@ -58,7 +62,7 @@ async function readMembers(): Promise<Member[]> {
 export const self = watch('whoami', () => call('whoami', {}));
 export const members = watch('list_members', readMembers);
 export const channels = watch('list_channels', () => readAll('list_channels', {}, (page) => page.channels));
-export const agents = watch('list_agents', () => readAll('list_agents', {}, (page) => page.agents), PRESENCE_MS);
+export const agents = watch('list_agents', () => readAll('list_agents', {}, (page) => page.agents), ({ length }) => pollMs(length, LIMITS.pageItems));
 export const notifications = watch('get_notifications', () => call('get_notifications', {}));
 export const actions = watch('get_feed_actions', async () => (await call('get_feed_actions', { limit: 100 })).items);
 export const mentions = watch('get_feed_mentions', async () => (await call('get_feed_mentions', { limit: 50 })).items);
@@ -74,8 +78,14 @@ const presence = watch(
     const handles = all.flatMap(({ type, name }) => (type === 'person' ? name : []));
     return inBatches(handles, (pubkeys) => call('get_presence', { pubkeys }));
   },
-  PRESENCE_MS,
+  (statuses) => pollMs(Object.keys(statuses).length, LIMITS.identitiesPerLookup),
 );
+
+/** A change puts off the next poll, so a heartbeat must make none. */
+export function notePresence(pubkey: string, status: Presence): void {
+  if (presence.value.data?.[pubkey] === status) return;
+  queries.setQueryData<Record<string, Presence>>(['get_presence'], (known) => known && { ...known, [pubkey]: status });
+}
 
 const memberByKey = computed(() => new Map(members.value.data?.map((member) => [member.pubkey, member])));
 const agentByKey = computed(() => new Map(agents.value.data?.map((agent) => [agent.pubkey, agent])));
