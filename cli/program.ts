@@ -17,6 +17,7 @@ const OWN_COMMANDS: Addition[] = [
   [['join'], async () => (await import('./join.ts')).addJoin],
   [['login', 'logout'], async () => (await import('./login.ts')).addLogin],
   [['doctor'], async () => (await import('./doctor/doctor.ts')).addDoctor],
+  [['export', 'import'], async () => (await import('./archive/commands.ts')).addArchiveCommands],
   [['serve'], async () => (await import('./serve.ts')).addServe],
 ];
 

@@ -91,6 +91,12 @@ CREATE TABLE `invites` (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `invites_hash_unique` ON `invites` (`hash`);--> statement-breakpoint
+CREATE TABLE `marked_objects` (
+	`export_id` text NOT NULL,
+	`object` text NOT NULL,
+	PRIMARY KEY(`export_id`, `object`)
+);
+--> statement-breakpoint
 CREATE TABLE `memberships` (
 	`pubkey` text NOT NULL,
 	`channel_id` text NOT NULL,
@@ -241,6 +247,14 @@ CREATE TABLE `tokens` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `tokens_hash_unique` ON `tokens` (`hash`);--> statement-breakpoint
 CREATE INDEX `tokens_by_identity` ON `tokens` (`pubkey`);--> statement-breakpoint
+CREATE TABLE `transfers` (
+	`kind` text PRIMARY KEY NOT NULL,
+	`id` text NOT NULL,
+	`steps` integer DEFAULT 0 NOT NULL,
+	`is_complete` integer DEFAULT false NOT NULL,
+	`touched_at` integer NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE `workflows` (
 	`position` integer PRIMARY KEY NOT NULL,
 	`id` text NOT NULL,

@@ -22,6 +22,8 @@ export interface Env {
   BUILD: WorkerVersionMetadata;
   SPROUT_OWNER?: string;
   SPROUT_RELAY_KEY?: string;
+  /** The id of the archive that `sprout import` restores here. */
+  SPROUT_IMPORT?: string;
   SPROUT_MEMBERSHIP?: string;
   SPROUT_RATE_LIMITS?: string;
   SPROUT_RATE_MESSAGES?: string;

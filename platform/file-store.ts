@@ -1,6 +1,7 @@
 import { base64 } from '@scure/base';
 import { eq } from 'drizzle-orm';
 import { checkFileSize } from '../protocol/attachments.ts';
+import { sha256Hex } from '../protocol/keys.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { type Outcome, type Refusal, refuse } from '../protocol/refusal.ts';
 import { withDatabase } from './d1/database.ts';
@@ -14,7 +15,8 @@ export interface ByteRange {
 
 /** Where the bytes of uploads are kept. */
 export interface FileStore {
-  put(object: string, body: ReadableStream<Uint8Array>): Promise<unknown>;
+  /** With `sha256`, it fails unless the bytes have that hash. */
+  put(object: string, body: ReadableStream<Uint8Array>, sha256?: string): Promise<unknown>;
   /** Null if the file has just been deleted. */
   get(object: string, range?: ByteRange): Promise<Pick<Response, 'body' | 'bytes'> | null>;
   delete(object: string): Promise<unknown>;
@@ -31,8 +33,10 @@ const NO_BUCKET = refuse(
 
 function d1Store(env: Env): FileStore {
   return {
-    async put(object, body) {
-      const text = base64.encode(await new Response(body).bytes());
+    async put(object, body, sha256) {
+      const bytes = await new Response(body).bytes();
+      if (sha256 && sha256Hex(bytes) !== sha256) throw new Error('the bytes do not have the given hash');
+      const text = base64.encode(bytes);
       await withDatabase(env, (db) => db.insert(smallFiles).values({ object, base64: text }).onConflictDoNothing());
     },
     async get(object, range) {
@@ -50,13 +54,13 @@ export function storeOf(env: Env, object: string): Outcome<FileStore> {
   const bucket = env.FILES;
   if (!bucket) return NO_BUCKET;
   return {
-    put: (name, body) => bucket.put(name, body),
+    put: (name, body, sha256) => bucket.put(name, body, { sha256 }),
     get: (name, range) => bucket.get(name, { range }),
     delete: (name) => bucket.delete(name),
   };
 }
 
-export const newObjectName = (env: Env): string => (env.FILES ? '' : IN_D1) + crypto.randomUUID();
+export const newObjectName = (env: Env, id: string = crypto.randomUUID()): string => (env.FILES ? '' : IN_D1) + id;
 
 export const checkRoom = (env: Env, size: number): Refusal | undefined =>
   checkFileSize(size) ?? (env.FILES || size <= LIMITS.smallFileBytes ? undefined : NO_BUCKET);

@@ -18,6 +18,7 @@ import type {
   ThreadRequest,
 } from '../operations/ports.ts';
 import type { Ending } from '../protocol/agent-lines.ts';
+import type { PageRead, Place, StorePage } from '../protocol/archive.ts';
 import type { ChainDecision } from '../protocol/budgets.ts';
 import type { NostrEvent } from '../protocol/event.ts';
 import type { Filter } from '../protocol/filter.ts';
@@ -163,6 +164,18 @@ export interface WorkflowNews {
   watch?: Watch;
   /** For Nostr clients to read, in the workflow's own channel. */
   record?: { author: string; source: string };
+}
+
+/** Every object that stores anything. */
+export interface ArchivedApi {
+  /** Marks or moves its snapshot, and then takes no call, frame or alarm until the time. Tells whether it stores anything. */
+  markSnapshot(id: string, heldUntil: number): boolean;
+  /** Undefined if it has no such snapshot. */
+  readSnapshot(id: string, from: Place): Promise<PageRead | undefined>;
+  releaseSnapshot(id: string): Promise<void>;
+  loadPage(page: StorePage): Refusal | undefined;
+  /** Has it take up whatever its storage says is unfinished. */
+  wake(): Promise<void>;
 }
 
 export interface LogApi {

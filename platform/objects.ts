@@ -1,9 +1,10 @@
 import { LRUCache } from 'lru-cache';
+import { kindOfObject, nameOfObject, type ObjectKind } from '../protocol/archive.ts';
 import { WORKSPACE_LOG } from '../protocol/link.ts';
 import type { Env } from './env.ts';
 import { partName } from './index/parts.ts';
 import { WholeIndex } from './index/whole-index.ts';
-import type { AgentApi, ChannelApi, GatewayApi, LogApi, RunnerApi, WorkspaceApi } from './object-apis.ts';
+import type { AgentApi, ArchivedApi, ChannelApi, GatewayApi, LogApi, RunnerApi, WorkspaceApi } from './object-apis.ts';
 import { retrying } from './retry.ts';
 import { settingsOf } from './settings.ts';
 
@@ -60,6 +61,11 @@ export class Objects {
     return call(
       new WholeIndex(count, (number, callPart) => this.#call('INDEX', partName({ number, count }), callPart)),
     );
+  }
+
+  /** For the Worker alone, since it reaches every kind. */
+  archived<Result>(object: string, call: Call<ArchivedApi, Result>): Promise<Result> {
+    return this.#call(kindOfObject(object).toUpperCase() as Uppercase<ObjectKind>, nameOfObject(object), call);
   }
 
   #call<Api, Result>(

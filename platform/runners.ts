@@ -18,6 +18,9 @@ export interface Runners {
   announce(pending: PendingEffect[]): Promise<void>;
 }
 
+/** The name of the `Runner` that keeps a schedule's time. */
+export const clockOf = (workflowId: string): string => `clock:${workflowId}`;
+
 export const launchEffectId = (runner: string): string => `launch:${runner}`;
 
 export const pendingCall = (call: RunnerCall): PendingEffect => ({

@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { cors } from 'hono/cors';
+import { checkImported } from '../platform/archive/import.ts';
 import { faultWhile } from '../platform/log.ts';
 import { refusalResponse } from '../platform/refusal-response.ts';
 import { readSettings } from '../platform/settings.ts';
@@ -9,7 +10,9 @@ import { isRefusal, oversizedRequest, quoted, refuse } from '../protocol/refusal
 import type { AppEnv } from './request-context.ts';
 import { blossomRoutes } from './routes/blossom.ts';
 import { bridgeRoutes } from './routes/bridge.ts';
+import { exportRoutes } from './routes/export.ts';
 import { hookRoutes } from './routes/hooks.ts';
+import { importRoutes } from './routes/import.ts';
 import { mcpRoute } from './routes/mcp.ts';
 import { nostrRoutes } from './routes/nostr.ts';
 import { oauthRoutes } from './routes/oauth.ts';
@@ -33,6 +36,11 @@ export const app = new Hono<AppEnv>()
     const settings = readSettings(c.env);
     return isRefusal(settings) ? refusalResponse(settings) : next();
   })
+  .route('/api/import', importRoutes)
+  .use(async (c, next) => {
+    const refusal = await checkImported(c.env);
+    return refusal ? refusalResponse(refusal) : next();
+  })
   // Before the limit on bodies, since files have their own.
   .route('/', blossomRoutes)
   .use(
@@ -43,6 +51,7 @@ export const app = new Hono<AppEnv>()
   .route('/', bridgeRoutes)
   .route('/', hookRoutes)
   .route('/api', statusRoutes)
+  .route('/api/export', exportRoutes)
   .route('/api', restRoutes)
   .route('/mcp', mcpRoute)
   .route('/', oauthRoutes)

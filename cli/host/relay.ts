@@ -16,7 +16,7 @@ export interface LocalRelay extends Runtime {
   owner: OwnerFile;
 }
 
-function variablesFor(keys: WorkspaceKeys): Record<string, string> {
+export function variablesFor(keys: WorkspaceKeys): Record<string, string> {
   const given = Object.entries(process.env).filter(([name]) => name.startsWith('SPROUT_'));
   return {
     SPROUT_HOSTS: 'localhost,127.0.0.1,[::1]',

@@ -36,6 +36,7 @@ export function secretNames(environment: WranglerEnvironment): string[] {
 export function putSecrets(environment: WranglerEnvironment, secrets: Record<string, string>): void {
   runWrangler(environment, ['secret', 'bulk'], {
     input: JSON.stringify(secrets),
-    stdio: ['pipe', 'inherit', 'inherit'],
+    // Standard output is for a command's own result.
+    stdio: ['pipe', process.stderr, 'inherit'],
   });
 }

@@ -1,4 +1,3 @@
-import { DurableObject } from 'cloudflare:workers';
 import pLimit from 'p-limit';
 import type { Ask } from '../../core/asks.ts';
 import { leaseOf } from '../../core/runs.ts';
@@ -44,6 +43,7 @@ import {
 import type { ToolUse } from '../../protocol/steps.ts';
 import type { Cause, RunStatus } from '../../protocol/views.ts';
 import { Alarm } from '../shared/alarm.ts';
+import { ArchivedObject } from '../shared/archived-object.ts';
 import { migrate } from '../shared/schema.ts';
 import { close } from '../shared/sockets.ts';
 import { stopAwaiting } from './awaits.ts';
@@ -91,7 +91,7 @@ function parseFrame(text: string): Outcome<HarnessFrame> {
 }
 
 /** One agent: its inbox, its leases and its harnesses' sockets. All of its writes pass through here. */
-export class Agent extends DurableObject<Env> implements AgentApi {
+export class Agent extends ArchivedObject implements AgentApi {
   readonly #parts: Parts;
   readonly #waiters: Waiters;
   readonly #alarm = new Alarm(this.ctx.storage);

@@ -1,4 +1,3 @@
-import { DurableObject } from 'cloudflare:workers';
 import { canRead } from '../../core/admission.ts';
 import type { Ask, Ended, Notice } from '../../core/asks.ts';
 import { refuseBeforeCreation } from '../../core/rulebook.ts';
@@ -6,7 +5,6 @@ import { replyTarget } from '../../core/rules/message.ts';
 import { conversationOfAsk } from '../../core/runs.ts';
 import type { Watch } from '../../core/workflows/firings.ts';
 import type { HistoryRequest, MessageFacts, PageRequest, Thread, ThreadRequest } from '../../operations/ports.ts';
-import type { Env } from '../../platform/env.ts';
 import type {
   Briefing,
   ChannelApi,
@@ -19,14 +17,23 @@ import type {
   WorkflowNews,
 } from '../../platform/object-apis.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
+import type { StorePage } from '../../protocol/archive.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import type { Filter } from '../../protocol/filter.ts';
 import type { Lease } from '../../protocol/harness.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import type { ReplyTarget } from '../../protocol/message-events.ts';
-import { isRefusal, type Outcome, refuse, unknownChannel, unknownMessage } from '../../protocol/refusal.ts';
+import {
+  isRefusal,
+  type Outcome,
+  type Refusal,
+  refuse,
+  unknownChannel,
+  unknownMessage,
+} from '../../protocol/refusal.ts';
 import type { CanvasView, ChannelDetails, MemberView, MessageView, Page } from '../../protocol/views.ts';
 import { parseLinkRequest } from '../log/links.ts';
+import { ArchivedObject } from '../shared/archived-object.ts';
 import { countEvents, type EventStore, queryEvents } from '../shared/filter-query.ts';
 import { hasSchema } from '../shared/schema.ts';
 import { takeIn } from './intake.ts';
@@ -40,7 +47,7 @@ const NOT_YET_EVERYWHERE = refuse(
 );
 
 /** One channel: its log, its order, its members and its rules. */
-export class Channel extends DurableObject<Env> implements ChannelApi {
+export class Channel extends ArchivedObject implements ChannelApi {
   readonly #id = this.ctx.id.name as string;
   readonly #store: EventStore = { sql: this.ctx.storage.sql, locate: (pos) => [this.#id, pos] };
   // Anyone can name a channel that does not exist, and doing so must store nothing.
@@ -190,6 +197,13 @@ export class Channel extends DurableObject<Env> implements ChannelApi {
 
   closeLinksOf(reader: string): void {
     this.#room?.journal.links.closeReaders((each) => each === reader);
+  }
+
+  override loadPage(page: StorePage): Refusal | undefined {
+    this.#open();
+    const refusal = super.loadPage(page);
+    this.#room = new Room(this.#id, this.ctx, this.env);
+    return refusal;
   }
 
   override fetch(request: Request): Response {

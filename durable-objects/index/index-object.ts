@@ -1,15 +1,16 @@
-import { DurableObject } from 'cloudflare:workers';
 import type { FeedRequest, PageRequest, SearchResults } from '../../operations/ports.ts';
 import type { Env } from '../../platform/env.ts';
 import type { Selected, Stretch } from '../../platform/index/merging.ts';
 import { partNamed } from '../../platform/index/parts.ts';
 import { type Hits, type Match, rankWindows, type Window } from '../../platform/index/ranking.ts';
 import type { IndexApi, IndexFeed, Standing, StoredEvents } from '../../platform/object-apis.ts';
+import type { StorePage } from '../../protocol/archive.ts';
 import type { Filter } from '../../protocol/filter.ts';
 import { LIMITS } from '../../protocol/limits.ts';
-import { isRefusal, type Outcome, unknownMessage } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome, type Refusal, unknownMessage } from '../../protocol/refusal.ts';
 import type { Search } from '../../protocol/search.ts';
 import type { ReactionView } from '../../protocol/views.ts';
+import { ArchivedObject } from '../shared/archived-object.ts';
 import { batcher } from '../shared/batcher.ts';
 import { countEvents, queryEvents, selectEvents } from '../shared/filter-query.ts';
 import { reactionsTo } from '../shared/message-views.ts';
@@ -20,12 +21,13 @@ import { MIGRATIONS } from './layout.ts';
 import { Logs } from './logs.ts';
 import { mutedBy, Pushes } from './pushes.ts';
 import { carriedFiles, findEvent, storeFor } from './reads.ts';
+import { restorePage } from './restore.ts';
 import { hitsOf, searchWindow } from './search.ts';
 
 type Waiting = { feed: IndexFeed } & Omit<PromiseWithResolvers<number>, 'promise'>;
 
 /** A copy of every log, or of this part's logs, for reads across channels. They feed it by cursor, so it can be rebuilt. */
-export class Index extends DurableObject<Env> implements IndexApi {
+export class Index extends ArchivedObject implements IndexApi {
   readonly #sql = this.ctx.storage.sql;
   readonly #pushes = new Pushes(this.ctx.storage, this.env);
   readonly #part = partNamed(this.ctx.id.name as string);
@@ -109,6 +111,10 @@ export class Index extends DurableObject<Env> implements IndexApi {
 
   muted(reader: string): string[] {
     return mutedBy(this.#sql, reader);
+  }
+
+  override loadPage(page: StorePage): Refusal | undefined {
+    return restorePage(this.#sql, this.#part, page, (kept) => super.loadPage(kept));
   }
 
   override alarm(): Promise<void> {

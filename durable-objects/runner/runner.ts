@@ -1,4 +1,3 @@
-import { DurableObject } from 'cloudflare:workers';
 import pLimit from 'p-limit';
 import { rowBegunBy } from '../../core/causes.ts';
 import { REASONS } from '../../core/gate.ts';
@@ -12,10 +11,14 @@ import { agentHostedBy } from '../../platform/hosting.ts';
 import { logFault } from '../../platform/log.ts';
 import type { ApprovalVerdict, RunnerApi, Signal } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
+import type { StorePage } from '../../protocol/archive.ts';
 import { backoffMs } from '../../protocol/backoff.ts';
 import type { ChainDecision } from '../../protocol/budgets.ts';
 import { isRefusal, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { RunStatus } from '../../protocol/views.ts';
+import { ArchivedObject } from '../shared/archived-object.ts';
+import { hasSchema, type Migration, migrate } from '../shared/schema.ts';
+import { eraseEntries } from '../shared/snapshot.ts';
 import { newScriptRun, newWorkflowRun, successorOf } from './beginnings.ts';
 import { decide, refusalAfter } from './effects/approvals.ts';
 import type { Host } from './host/host.ts';
@@ -27,6 +30,8 @@ import { PROGRAM_KEY } from './script/slices.ts';
 import { keepSignal } from './signals.ts';
 import { CLOCK_KEY, type Clock, tick } from './workflow/clock.ts';
 
+// It has no tables, so the first step only records the format.
+const MIGRATIONS: Migration[] = [() => {}];
 const RUN_KEY = 'run';
 const RECOVERY_MS = 5000;
 // Some ten minutes of trying, after which the run gives its slot to others.
@@ -45,7 +50,7 @@ const endingOf = ({ ending, cancelled }: Run): Halt | undefined =>
  * One run of a workflow, a script with its successors, the clock of one schedule, or the host of one agent.
  * It stores nothing once that has ended, and waits without being awake.
  */
-export class Runner extends DurableObject<Env> implements RunnerApi {
+export class Runner extends ArchivedObject implements RunnerApi {
   readonly #name = this.ctx.id.name as string;
   readonly #kv = this.ctx.storage.kv;
   readonly #journal = new Journal(this.#kv);
@@ -53,6 +58,11 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
   readonly #oneAtATime = pLimit(1);
   readonly #agent = agentHostedBy(this.#name);
   #hosting: Promise<Host> | undefined;
+
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(ctx, env);
+    if (hasSchema(ctx.storage)) this.#prepareStorage();
+  }
 
   start(firing: Firing): Promise<Outcome<{ status: RunStatus }>> {
     return this.#begin(() => newWorkflowRun(this.env, firing));
@@ -127,14 +137,24 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
     return this.#oneAtATime(() => this.#tick(this.#kv.get(CLOCK_KEY) ?? { workflowId }));
   }
 
+  override loadPage(page: StorePage): Refusal | undefined {
+    this.#prepareStorage();
+    return super.loadPage(page);
+  }
+
   override async alarm(): Promise<void> {
     if (this.#agent) return (await this.#host()).keepUp();
     return this.#oneAtATime(() => this.#advance());
   }
 
+  #prepareStorage(): void {
+    migrate(this.ctx.storage, MIGRATIONS);
+  }
+
   /** The model loop is large, and most runners never need it. */
   #host(): Promise<Host> {
     const parts = { agent: this.#agent as string, env: this.env, objects: this.#objects, storage: this.ctx.storage };
+    if (!this.#hosting) this.#prepareStorage();
     this.#hosting ??= import('./host/host.ts').then(({ Host }) => new Host(parts));
     return this.#hosting;
   }
@@ -166,6 +186,7 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
       const [recorded, run] = this.#run ? [] : await Promise.all([findWorkflowRun(this.env, this.#name), make()]);
       if (recorded) return { status: recorded.status };
       if (isRefusal(run)) return run;
+      if (run) this.#prepareStorage();
       if (run && program) this.#kv.put(PROGRAM_KEY, program);
       if (run) this.#change(run);
       return (await this.#charge()) ?? ({ status: this.#run?.stop === undefined ? 'queued' : 'waiting' } as const);
@@ -186,6 +207,7 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
   async #tick(clock: Clock): Promise<void> {
     const after = await tick(this.env, clock);
     if (after?.dueAt === undefined) return this.#kv.get(CLOCK_KEY) ? this.#forget() : undefined;
+    this.#prepareStorage();
     this.#kv.put(CLOCK_KEY, after);
     await this.ctx.storage.setAlarm(after.dueAt);
   }
@@ -233,6 +255,6 @@ export class Runner extends DurableObject<Env> implements RunnerApi {
 
   /** That takes the alarm away too. */
   #forget(): Promise<void> {
-    return this.ctx.storage.deleteAll();
+    return eraseEntries(this.ctx.storage);
   }
 }

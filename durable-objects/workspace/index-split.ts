@@ -3,7 +3,7 @@ import { logFault } from '../../platform/log.ts';
 import { queueRebuild } from '../../platform/rebuild.ts';
 import { settingsOf } from '../../platform/settings.ts';
 
-const PARTS_KEY = 'index-parts';
+export const PARTS_KEY = 'index-parts';
 
 /** Whether `SPROUT_INDEXES` has changed since the index was filled. */
 export function isSplitAnew(kv: SyncKvStorage, env: Env): boolean {

@@ -1,14 +1,14 @@
-import { DurableObject } from 'cloudflare:workers';
 import { isEphemeralKind } from 'nostr-tools/kinds';
 import { admitToWorkspace } from '../../core/rulebook.ts';
 import type { Env } from '../../platform/env.ts';
 import type { ProfileFields, Published, Submission, WorkspaceApi } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
 import { settingsOf } from '../../platform/settings.ts';
+import type { StorePage } from '../../protocol/archive.ts';
 import { type Draft, nowSeconds, sign } from '../../protocol/event.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { type Relayed, WORKSPACE_LOG } from '../../protocol/link.ts';
-import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
+import { isRefusal, type Outcome, type Refusal } from '../../protocol/refusal.ts';
 import {
   draftMembershipNotice,
   draftRevocation,
@@ -19,30 +19,26 @@ import type { Receipt } from '../../protocol/views.ts';
 import { annotationsOf, LOG_SCHEMA, receiptOf } from '../log/event-log.ts';
 import { Journal } from '../log/journal.ts';
 import { parseLinkRequest } from '../log/links.ts';
+import { ArchivedObject } from '../shared/archived-object.ts';
 import { migrate } from '../shared/schema.ts';
 import { DIRECTORY_SCHEMA, Directory } from './directory.ts';
-import { followSplit, isSplitAnew } from './index-split.ts';
+import { followSplit, isSplitAnew, PARTS_KEY } from './index-split.ts';
 import { PROFILES_SCHEMA, Profiles } from './profiles.ts';
 
 const MIGRATIONS = [LOG_SCHEMA + DIRECTORY_SCHEMA + PROFILES_SCHEMA];
 const OPEN_TO_ALL = { seq: 1, open: true, title: '', deleted: false, members: [] };
 
 /** The log of events that belong to no channel, and the gateways' source of revocations and active channels. */
-export class Workspace extends DurableObject<Env> implements WorkspaceApi {
-  readonly #journal: Journal;
+export class Workspace extends ArchivedObject implements WorkspaceApi {
+  #journal: Journal;
   readonly #directory: Directory;
-  readonly #profiles: Profiles;
+  #profiles: Profiles;
 
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, env);
     migrate(ctx.storage, MIGRATIONS);
     this.#directory = new Directory(ctx.storage.sql);
-    this.#journal = new Journal(ctx, new Objects(env), {
-      name: WORKSPACE_LOG,
-      followers: {},
-      accessAfter: (seq) => (seq === 0 ? OPEN_TO_ALL : undefined),
-    });
-    this.#profiles = new Profiles(ctx.storage.sql, this.#journal.log);
+    [this.#journal, this.#profiles] = this.#openLog();
     if (isSplitAnew(ctx.storage.kv, env)) this.#journal.alarm.ringBy(Date.now());
   }
 
@@ -105,6 +101,13 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
     return this.#profiles.holderOfName(nip05Name);
   }
 
+  /** The import itself fills the index as it is split here. */
+  override loadPage(page: StorePage): Refusal | undefined {
+    const refusal = super.loadPage({ ...page, entries: page.entries.filter(([key]) => key !== PARTS_KEY) });
+    [this.#journal, this.#profiles] = this.#openLog();
+    return refusal;
+  }
+
   override fetch(request: Request): Response {
     return this.#journal.acceptLink(parseLinkRequest(request), { type: 'active', channels: this.#directory.active() });
   }
@@ -115,6 +118,15 @@ export class Workspace extends DurableObject<Env> implements WorkspaceApi {
 
   /** Links carry nothing this way. */
   override webSocketMessage(): void {}
+
+  #openLog(): [Journal, Profiles] {
+    const journal = new Journal(this.ctx, new Objects(this.env), {
+      name: WORKSPACE_LOG,
+      followers: {},
+      accessAfter: (seq) => (seq === 0 ? OPEN_TO_ALL : undefined),
+    });
+    return [journal, new Profiles(this.ctx.storage.sql, journal.log)];
+  }
 
   /** Stores one of the relay's own records, once. */
   #record(draft: Draft, audience: string): number {

@@ -86,8 +86,10 @@ export async function writeMemory(env: Env, place: MemoryPlace, path: string, co
     from memories where agent = ${agent} and (channel_id, path) != (${shelf}, ${path}))`;
   const isMember = sql`exists (select 1 from identities where pubkey = ${agent} and disabled_at is null)`;
   const { meta } = await withDatabase(env, (db) =>
-    db.run(sql`replace into ${memories} select ${agent}, ${shelf}, ${path}, ${size}, ${firstLine}, ${nowSeconds()}, ${content}
-      where ${hasRoom} and ${isMember}`),
+    db.run(sql`insert into ${memories} select ${agent}, ${shelf}, ${path}, ${size}, ${firstLine}, ${nowSeconds()}, ${content}
+      where ${hasRoom} and ${isMember}
+      on conflict do update set (size, first_line, updated_at, content) =
+        (excluded.size, excluded.first_line, excluded.updated_at, excluded.content)`),
   );
   return meta.changes > 0;
 }

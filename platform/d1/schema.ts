@@ -340,3 +340,19 @@ export const deadLetters = sqliteTable(
   { id: text().primaryKey(), received_at: integer().notNull() },
   (table) => [index('dead_letters_by_time').on(table.received_at)],
 );
+
+/** The export that is under way, and the import that this workspace came by. */
+export const transfers = sqliteTable('transfers', {
+  kind: text().$type<'export' | 'import'>().primaryKey(),
+  id: text().notNull(),
+  steps: integer().notNull().default(0),
+  is_complete: integer({ mode: 'boolean' }).notNull().default(false),
+  touched_at: integer().notNull(),
+});
+
+/** The objects that may keep a snapshot for an export. */
+export const markedObjects = sqliteTable(
+  'marked_objects',
+  { export_id: text().notNull(), object: text().notNull() },
+  (table) => [primaryKey({ columns: [table.export_id, table.object] })],
+);

@@ -5,6 +5,7 @@ import { openRunsOf } from '../d1/workflow-runs.ts';
 import { findAnyWorkflow } from '../d1/workflows.ts';
 import type { Env } from '../env.ts';
 import type { Objects } from '../objects.ts';
+import { clockOf } from '../runners.ts';
 
 function watchOf({ id, form, author, is_enabled, definition }: Workflow): Watch | undefined {
   const { trigger, steps } = definition;
@@ -37,7 +38,7 @@ export async function announceWorkflow(
         }),
       ),
     ),
-    objects.runner(`clock:${workflowId}`, (clock) => clock.keepTime(workflowId)),
+    objects.runner(clockOf(workflowId), (clock) => clock.keepTime(workflowId)),
   ]);
   if (workflow) return;
   for (const runId of await openRunsOf(env, workflowId))

@@ -1,4 +1,4 @@
-import { mkdtempDisposableSync, statSync } from 'node:fs';
+import { mkdtempDisposableSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -14,4 +14,11 @@ test('a state folder made with given keys starts with them, and is never made ov
   expect(() => createState(stateDir, newKeys())).toThrow(/holds a workspace already/);
   expect(loadOrCreateKeys(stateDir)).toEqual(keys);
   expect(statSync(join(stateDir, 'keys.json')).mode & 0o777).toBe(0o600);
+});
+
+test('a state folder of a newer format is refused', () => {
+  using folder = mkdtempDisposableSync(join(tmpdir(), 'sprout-test-'));
+  createState(folder.path, newKeys());
+  writeFileSync(join(folder.path, 'state.json'), '{"format": 2}');
+  expect(() => loadOrCreateKeys(folder.path)).toThrow(/newer version of Sprout Edge: its format is 2/);
 });
