@@ -25,7 +25,9 @@ async function askForCredential(): Promise<Outcome<OwnCredential>> {
 async function logIn(address: string, stateDir: string): Promise<Outcome<Result>> {
   const url = parseRelayUrl(address);
   if (!url) return NO_URL;
-  const credential = readCredential(process.env) ?? (await askForCredential());
+  // What is set for one relay must not be sent to another.
+  const isForThisRelay = parseRelayUrl(process.env.SPROUT_RELAY_URL || url) === url;
+  const credential = (isForThisRelay ? readCredential(process.env) : undefined) ?? (await askForCredential());
   if (isRefusal(credential)) return credential;
   const self = await new CommandClient({ url, credential }).call('whoami', {});
   if (isRefusal(self)) return self;

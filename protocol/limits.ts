@@ -19,7 +19,10 @@ export const LIMIT_TABLE = {
   eventsInFlight: { value: 2000, meaning: 'Frames on one socket that wait for their answer' },
   bytesInFlight: { value: 16 * MiB, meaning: 'Their size together' },
   gatewayEventsInFlight: { value: 20_000, meaning: "Such frames on all of a gateway's sockets" },
-  gatewayBytesInFlight: { value: 32 * MiB, meaning: 'Their size together' },
+  gatewayBytesInFlight: {
+    value: 32 * MiB,
+    meaning: 'Their size together, and again what its sockets have not read when a large page is due',
+  },
   unreadBytes: {
     value: 20 * MiB,
     meaning: 'What a socket may leave unread before it is closed. Past one page, a `REQ` is refused',

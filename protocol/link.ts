@@ -30,7 +30,7 @@ export type LinkFrame =
 export type GatewayFrame =
   /** Who may read the events that follow. Null means every identity. */
   | { type: 'readers'; readers: string[] | null }
-  /** The `Index` holds the log up to `seq`. */
+  /** The `Index` holds the log up to `seq`, or is being rebuilt and is not to be waited for. */
   | { type: 'indexed'; seq: number }
   /** From the workspace: channels to follow. One that has just been announced has events after `after`. */
   | { type: 'active'; channels: Active[]; after?: number }

@@ -6,10 +6,12 @@ import type { KeyPair } from '../protocol/keys.ts';
 import { installMissingKeys, keysPathOf } from './deploy/keys.ts';
 import { type Deployment, upload } from './deploy/upload.ts';
 
-function wayIn(url: string, owner: KeyPair, deployment: Deployment): string {
+function wayIn(url: string, owner: KeyPair, isNewOwner: boolean, deployment: Deployment): string {
   const advice = `Back up ${keysPathOf(deployment)}: Cloudflare does not give its keys back.`;
-  // A build server's log is read by others.
-  return process.env.CI ? advice : `${advice}\n${invitationToSignIn(signInLink(url, owner))}`;
+  // A log is read by others, so past the first time only a terminal gets the link.
+  return process.env.CI || !(isNewOwner || process.stdout.isTTY)
+    ? advice
+    : `${advice}\n${invitationToSignIn(signInLink(url, owner))}`;
 }
 
 function deploy(environment: string, domains: string[]): void {
@@ -18,7 +20,11 @@ function deploy(environment: string, domains: string[]): void {
   const { url } = deployment;
   console.log(`\nSprout Edge is deployed at ${url}`);
   if (owner && isNewOwner) orThrow(saveLogin(url, { key: owner }));
-  console.log(owner ? wayIn(url, owner, deployment) : "Its owner's key is not kept here. Sign in there with that key.");
+  console.log(
+    owner
+      ? wayIn(url, owner, isNewOwner, deployment)
+      : "Its owner's key is not kept here. Sign in there with that key.",
+  );
 }
 
 const { env, domain } = new Command('npm run deploy --')

@@ -21,6 +21,7 @@ export interface Runtime {
 }
 
 const OUTBOUND = 'outbound';
+const FORWARDER = 'forwarder';
 
 const tlsOptions = { trustBrowserCas: true, trustedCertificates: getCACertificates('extra') };
 
@@ -47,7 +48,9 @@ async function outboundWorker(privateHosts: string | undefined) {
     name: OUTBOUND,
     compatibilityDate: '2026-12-01',
     modules: true,
-    script: "export default { fetch: (request, env) => env.NETWORK.fetch(request, { redirect: 'manual' }) }",
+    // Miniflare lets any client reach a worker's default export, by a header. That must not be a proxy.
+    script: `export default { fetch: () => new Response(null, { status: 404 }) };
+      export const ${FORWARDER} = { fetch: (request, env) => env.NETWORK.fetch(request, { redirect: 'manual' }) };`,
     serviceBindings: { NETWORK: { network: { allow: ['public', ...listed], tlsOptions } } },
   };
 }
@@ -67,7 +70,7 @@ export async function startRuntime({ port, storeDir, variables, bundle }: Runtim
           ...worker,
           assets: { ...worker.assets, directory: join(ROOT, worker.assets.directory) },
           bindings,
-          outboundService: OUTBOUND,
+          outboundService: { name: OUTBOUND, entrypoint: FORWARDER },
           serviceBindings: {
             PRIVATE_NETWORK: { network: { allow: ['public', 'private'], tlsOptions } },
           },

@@ -58,7 +58,7 @@ export async function eraseFromRuns(env: Env, roster: Roster, log: EventLog, cur
   if (roster.state?.deleted) return eraseRunTexts(env, roster.id);
   const deleted = log.messagesDeletedAfter(cursor);
   if (deleted.length > 0) await eraseRunTexts(env, roster.id, deleted);
-  const expiry = roster.state?.retention_days && log.byAddress(Address.expiry(roster.id));
+  const expiry = log.byAddress(Address.expiry(roster.id));
   if (expiry && expiry.pos > cursor)
     await eraseRunTextsUntil(env, roster.id, Number(tagValue(JSON.parse(expiry.json), 'until')));
 }

@@ -12,9 +12,9 @@ import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import type { Presence } from '../../protocol/profiles.ts';
-import { isRefusal, nostrReason, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
+import { isRefusal, nostrReason, type Outcome, OVERLOADED, type Refusal, refuse } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
-import { close, send } from '../shared/sockets.ts';
+import { close, keepIfReading, send } from '../shared/sockets.ts';
 import { Backlog } from './backlog.ts';
 import type { Hub } from './hub.ts';
 import { Sender } from './sender.ts';
@@ -79,6 +79,12 @@ export class Connection {
     this.#hub.leave(this);
   }
 
+  /** In bytes. Asking also cuts off a client that has stalled. */
+  unread(): number {
+    if (!keepIfReading(this.#socket)) this.end(1000, 'closed');
+    return this.#ended ? 0 : this.#socket.bufferedAmount;
+  }
+
   #receive(data: unknown): void {
     if (this.#ended) return;
     const size = sizeOf(data);
@@ -89,6 +95,7 @@ export class Connection {
       return;
     }
     const frame = parseClientFrame(data);
+    if (frame.type === 'REQ') this.#unsubscribe(frame.subscriptionId);
     const refusal = overload && frame.type !== 'CLOSE' && frame.type !== 'bad' ? overload : this.#handle(frame, size);
     if (refusal) this.#refuse(frame, refusal);
   }
@@ -99,7 +106,6 @@ export class Connection {
     if (frame.type === 'CLOSE') return void this.#unsubscribe(frame.subscriptionId);
     if (!this.#identity) return NOT_AUTHENTICATED;
     if ('event' in frame) return this.#publish(frame, frame.event, size, this.#identity);
-    if (frame.type === 'REQ') this.#unsubscribe(frame.subscriptionId);
     const { pubkey } = this.#identity;
     const filters =
       checkScope(this.#identity, 'messages:read') ??
@@ -168,6 +174,7 @@ export class Connection {
     void this.#settled('subscribing', this.#hub.subscribe(subscription)).then((stored) => {
       if (isRefusal(stored)) closeWith(stored);
       else if (this.#socket.bufferedAmount > LIMITS.pageBytes) closeWith(NOT_READING);
+      else if (!this.#hub.hasRoomFor(stored.lines.length)) closeWith(OVERLOADED);
       else if (this.#subscriptions.get(id) === subscription) subscription.goLive(stored);
     });
     return undefined;

@@ -3,6 +3,7 @@ import { logFault } from '../../platform/log.ts';
 import type { StoredEvents } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
 import { readSearches, storeOf } from '../../platform/stored-events.ts';
+import { LIMITS } from '../../protocol/limits.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import { isRefusal, type Outcome } from '../../protocol/refusal.ts';
 import { Backlog } from './backlog.ts';
@@ -14,6 +15,7 @@ import { type Subscription, Subscriptions } from './subscriptions.ts';
 
 interface Client {
   readonly pubkey: string | undefined;
+  unread(): number;
   end(code: number, reason: string): void;
 }
 
@@ -54,6 +56,14 @@ export class Hub {
 
   join(client: Client): void {
     this.#clients.add(client);
+  }
+
+  /** For a page that may stay unread. Only a large one is worth asking every client. */
+  hasRoomFor(bytes: number): boolean {
+    if (bytes <= LIMITS.stalledBytes) return true;
+    return (
+      bytes + Math.sumPrecise(Array.from(this.#clients, (client) => client.unread())) <= LIMITS.gatewayBytesInFlight
+    );
   }
 
   leave(client: Client): void {

@@ -1,7 +1,8 @@
+import { entryKey } from '../../platform/index/merging.ts';
 import type { StoredEvents } from '../../platform/object-apis.ts';
 import type { NostrEvent } from '../../protocol/event.ts';
 import { type Filter, matches, namedChannels } from '../../protocol/filter.ts';
-import type { LinkEntry } from '../../protocol/link.ts';
+import { type LinkEntry, WORKSPACE_LOG } from '../../protocol/link.ts';
 import { passesTo } from '../../protocol/steps.ts';
 import type { Source } from './log-link.ts';
 
@@ -52,6 +53,7 @@ export class Subscription {
     if (this.#held) return void this.#held.push(delivery);
     // A store that gave an event of some log had all the earlier ones too, and a new link may replay what an old one sent.
     if (delivery.seq <= (this.#reached.get(delivery.log) ?? 0)) return;
+    if (delivery.log === WORKSPACE_LOG && this.#reached.delete(entryKey(delivery.log, delivery.seq))) return;
     this.#reached.set(delivery.log, delivery.seq);
     const prefix = this.#prefix;
     if (delivery.framed?.prefix !== prefix) delivery.framed = { prefix, frame: `${prefix}${delivery.json}]` };

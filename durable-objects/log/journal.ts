@@ -48,6 +48,7 @@ export class Journal {
   readonly #objects: Objects;
   readonly #outbox: Outbox;
   #rebuild: Rebuild | undefined;
+  #indexedOnce = 0;
   readonly #enqueue = batcher<Job>((jobs) => void this.#flush(jobs));
 
   constructor(ctx: DurableObjectState, objects: Objects, owner: JournalOwner) {
@@ -67,7 +68,7 @@ export class Journal {
   }
 
   acceptLink(request: LinkRequest, greeting: GatewayFrame): Response {
-    return this.links.accept(request, [greeting, { type: 'indexed', seq: this.#outbox.cursorOf('index') }]);
+    return this.links.accept(request, [greeting, this.#indexed(this.#outbox.cursorOf('index'))]);
   }
 
   awaitIndexed(): Promise<void> {
@@ -76,16 +77,16 @@ export class Journal {
 
   /** One attempt at bringing every follower up to date. */
   async awaitFollowers(): Promise<void> {
-    await this.#outbox.drain(this.log.head);
+    await this.#outbox.drain(this.log.head, this.#isRefilling(this.#outbox.cursorOf('index')) ? 'index' : undefined);
   }
 
   /** Has the `Index` and these other followers start again from the first entry. The alarm does the work. */
   async rebuild(followers: string[], id: string | undefined): Promise<void> {
     if (id !== undefined && id === this.#rebuild?.id) return;
-    await this.#outbox.rewind(['index', ...followers], () => {
-      this.#setRebuild({ id, isErased: false, head: this.log.head });
-      this.alarm.ringBy(Date.now());
-    });
+    this.#outbox.rewind(['index', ...followers]);
+    this.#setRebuild({ id, isErased: false, head: this.log.head });
+    this.alarm.ringBy(Date.now());
+    this.links.tellGateways(this.#indexed(0));
   }
 
   hasReached(seq: number, followers: string[]): boolean {
@@ -139,6 +140,15 @@ export class Journal {
     }
   }
 
+  /** Meanwhile nothing but the rebuild waits for the index, or the whole workspace would. */
+  #isRefilling(indexedSeq: number): boolean {
+    return this.#rebuild !== undefined && (!this.#rebuild.isErased || indexedSeq < this.#rebuild.head);
+  }
+
+  #indexed(seq: number): GatewayFrame {
+    return { type: 'indexed', seq: this.#isRefilling(seq) ? Number.MAX_SAFE_INTEGER : seq };
+  }
+
   #setRebuild(rebuild: Rebuild): void {
     this.#rebuild = rebuild;
     this.#kv.put(REBUILD_KEY, rebuild);
@@ -153,13 +163,15 @@ export class Journal {
     }
     const feed = {
       log,
-      newsAfter: this.#rebuild?.head ?? 0,
+      newsAfter: Math.max(this.#rebuild?.head ?? 0, this.#indexedOnce),
       after,
       entries: this.log.after(after),
       access: this.#owner.accessAfter(after),
     };
     const seq = await this.#objects.index((index) => index.apply(feed));
-    this.links.tellGateways({ type: 'indexed', seq });
+    // What the index had once, and has lost, was news then.
+    if (seq < after) this.#indexedOnce = Math.max(this.#indexedOnce, after);
+    this.links.tellGateways(this.#indexed(seq));
     return seq;
   }
 }

@@ -13,6 +13,7 @@ export class Outbox {
   readonly #cursors: Record<string, number>;
   readonly #running = new Map<string, Promise<void>>();
   #unsaved = false;
+  #rewinds = 0;
 
   constructor(kv: SyncKvStorage, log: string, followers: Record<string, Follower>) {
     this.#kv = kv;
@@ -31,8 +32,9 @@ export class Outbox {
   }
 
   /** One attempt at taking every follower to `seq`. Tells whether they all got there. */
-  async drain(seq: number): Promise<boolean> {
-    const attempts = Object.keys(this.#followers).map((follower) =>
+  async drain(seq: number, except?: string): Promise<boolean> {
+    const followers = Object.keys(this.#followers).filter((name) => name !== except);
+    const attempts = followers.map((follower) =>
       this.advance(follower, seq).then(
         () => true,
         (error: unknown) => {
@@ -44,12 +46,11 @@ export class Outbox {
     return (await Promise.all(attempts)).every(Boolean);
   }
 
-  /** Sets these followers back to the start, once none of them is at work. `along` commits together with that. */
-  async rewind(names: string[], along: () => void): Promise<void> {
-    while (names.some((name) => this.#running.has(name))) await Promise.allSettled(this.#running.values());
+  /** Sets these followers back to the start. A step that is under way then counts for nothing. */
+  rewind(names: string[]): void {
+    this.#rewinds++;
     for (const name of names) this.#cursors[name] = 0;
     this.#kv.put(CURSORS_KEY, this.#cursors);
-    along();
   }
 
   /** Cursors live in memory between saves, since losing them only repeats harmless work. Tells whether any had moved. */
@@ -61,8 +62,10 @@ export class Outbox {
   }
 
   #step(name: string): Promise<void> {
+    const rewinds = this.#rewinds;
     const step = (this.#followers[name] as Follower)(this.cursorOf(name))
       .then((cursor) => {
+        if (rewinds !== this.#rewinds) return;
         this.#cursors[name] = cursor;
         this.#unsaved = true;
       })

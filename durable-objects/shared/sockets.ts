@@ -24,18 +24,23 @@ function hasStoppedReading(socket: WebSocket, unreadBefore: number): boolean {
   return unreadBefore > LIMITS.unreadBytes || Date.now() - movedAt > LIMITS.stalledSeconds * 1000;
 }
 
-/** Tells whether the socket is still open. One that is not being read is closed, since its frames would fill memory. */
-export function send(socket: WebSocket, text: string): boolean {
-  if (!isOpen(socket)) return false;
-  const unread = socket.bufferedAmount;
-  socket.send(text);
+/** Closes a socket that is not being read, since its frames would fill memory. Tells whether it stays open. */
+export function keepIfReading(socket: WebSocket, unread: number = socket.bufferedAmount): boolean {
   if (unread <= LIMITS.stalledBytes) {
     backlogs.delete(socket);
     return true;
   }
   if (!hasStoppedReading(socket, unread)) return true;
-  socket.close(CloseCode.behind, 'not reading');
+  close(socket, CloseCode.behind, 'not reading');
   return false;
+}
+
+/** Tells whether the socket is still open. */
+export function send(socket: WebSocket, text: string): boolean {
+  if (!isOpen(socket)) return false;
+  const unread = socket.bufferedAmount;
+  socket.send(text);
+  return keepIfReading(socket, unread);
 }
 
 export function close(socket: WebSocket, code: number, reason: string): void {

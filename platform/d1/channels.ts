@@ -11,11 +11,11 @@ import { channelsIfFew } from './readable-pages.ts';
 import { channels, identities, memberships } from './schema.ts';
 
 /** Joins a channel to the reader's membership of it, if any. `isReadable` then applies. */
-export function membershipOf(reader: string | SQL): SQL | undefined {
+function membershipOf(reader: string | SQL): SQL | undefined {
   return and(eq(memberships.channel_id, channels.id), eq(memberships.pubkey, reader));
 }
 
-export const isReadable = or(eq(channels.visibility, 'open'), isNotNull(memberships.role));
+const isReadable = or(eq(channels.visibility, 'open'), isNotNull(memberships.role));
 
 function selectReadable(db: Database, reader: string, condition: SQL | undefined) {
   return db

@@ -1,4 +1,5 @@
 import type { Filter } from '../../protocol/filter.ts';
+import { WORKSPACE_LOG } from '../../protocol/link.ts';
 import type { StoredEvents } from '../object-apis.ts';
 
 /** The start of a sorted list. With `cut`, there is more of it. */
@@ -26,6 +27,9 @@ export function inNostrOrder(one: Selected, other: Selected): number {
   return (other.score ?? 0) - (one.score ?? 0) || other.created_at - one.created_at || (one.id < other.id ? -1 : 1);
 }
 
+/** In `reached`, it stands for that one entry, where a log's name stands for all up to a number. */
+export const entryKey = (log: string, seq: number): string => `${log}:${seq}`;
+
 /** The answer to a `REQ`, from what each of its filters selects. */
 export function storedEventsOf(filters: Filter[], selections: Stretch<Selected>[]): StoredEvents {
   let rows = selections.flatMap((selection) => selection.rows);
@@ -35,6 +39,9 @@ export function storedEventsOf(filters: Filter[], selections: Stretch<Selected>[
     if (!filters.some(({ search }) => search)) rows.sort(inNostrOrder);
   }
   const reached = new Map<string, number>();
-  for (const { log, seq } of rows) if (seq > (reached.get(log) ?? 0)) reached.set(log, seq);
+  for (const { log, seq } of rows) {
+    // The workspace's log is spread over the parts, so one of its entries says nothing of the earlier ones.
+    reached.set(log === WORKSPACE_LOG ? entryKey(log, seq) : log, Math.max(seq, reached.get(log) ?? 0));
+  }
   return { lines: rows.map(({ json }) => json).join('\n'), reached };
 }

@@ -10,7 +10,7 @@ function writeWorkerOptions(): void {
   const config = unstable_readConfig({ config: WRANGLER_CONFIG, env: WRANGLER_ENVIRONMENT });
   const { workerOptions } = unstable_getMiniflareWorkerOptions(config, WRANGLER_ENVIRONMENT);
   // `bindings` would hold what is in .dev.vars, and this file goes into the package.
-  const { modulesRules: _rules, bindings: _bindings, ...rest } = workerOptions;
+  const { modulesRules: _rules, bindings: _bindings, rootPath: _root, ...rest } = workerOptions;
   const assets = rest.assets as { directory: string };
   const directory = relative(ROOT, assets.directory);
   const options = { ...rest, name: config.name, bindings: config.vars, assets: { ...assets, directory } };

@@ -99,7 +99,8 @@ test('npm run deploy gives a link that signs in, and never replaces a key', SEVE
 
   const withMore = await deploy(['--env', 'files', '--domain', 'chat.example.com']);
   succeeded(withMore);
-  expect(withMore.link).toBe(`https://chat.example.com/#key=${nsec}`);
+  expect(withMore.output).toContain('deployed at https://chat.example.com');
+  expect(withMore.output).not.toContain(nsec);
   expect(resourcesOf(account)).toEqual({ ...PLAIN, buckets: ['sprout-edge-files'] });
 
   const fromElsewhere = await deploy([], { XDG_CONFIG_HOME: scratchFolder() });

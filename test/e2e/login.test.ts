@@ -41,6 +41,13 @@ test('each relay has its own credential, the latest is the default, and logout f
   expect([(await sprout(['logout'])).code, (await sprout(['logout'])).code, await whoami()]).toEqual([0, 5, 2]);
 });
 
+test('a credential that is set for one relay is not used to log in at another', async () => {
+  const { sprout, whoami } = newUser();
+  const env = { ...at(one).env, SPROUT_TOKEN: one.owner.token };
+  expect((await sprout(['login', other.url], { env, input: other.owner.token })).code).toBe(0);
+  expect(await whoami()).toBe(other.owner.pubkey);
+});
+
 test('the environment and the local owner come before a login, unless its relay is named', async () => {
   const { sprout, whoami } = newUser();
   const [person, agent] = [await one.owner.mint({ person: true }), await one.owner.mint()];

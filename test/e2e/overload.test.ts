@@ -13,8 +13,8 @@ beforeAll(async () => {
 const large = (channel, n) => message(owner.key, channel.id, `${n}`.padEnd(250_000, '.'));
 
 /** Unlike Node's own, this client can stop reading. */
-function pausable(path, headers) {
-  const socket = new WebSocket(owner.url + path, { headers, perMessageDeflate: false });
+function pausable(path, headers, url = owner.url) {
+  const socket = new WebSocket(url + path, { headers, perMessageDeflate: false });
   onTestFinished(() => socket.terminate());
   return socket;
 }
@@ -66,4 +66,28 @@ test('a client that asks for pages faster than it reads them is told to wait, an
   expect(refusals[0]).toBeUndefined();
   expect(refusals.at(-1)).toMatch(/^rate-limited: /);
   expect(await client.query({ ids: [last.id] })).toHaveLength(1);
+});
+
+test('many clients that each leave one page unread cannot fill the gateway', async () => {
+  const { owner: alone } = await startRelay({ SPROUT_GATEWAYS: '1' });
+  const [channel, witness] = [await alone.channel(), await NostrSocket.connect(alone.url, alone.key)];
+  for (let n = 0; n < 32; n++) await witness.publish(message(alone.key, channel.id, `${n}`.padEnd(250_000, '.')));
+  const filter = { kinds: [9], '#h': [channel.id] };
+  const witnessed = await witness.subscribe({ ...filter, limit: 0 });
+  const pages = [];
+  const clients = [];
+  for (let n = 0; n < 12; n++) {
+    const client = await new NostrSocket(pausable('/', {}, alone.url)).greet(alone.url, alone.key);
+    const behind = message(alone.key, channel.id, `Behind request ${n}`);
+    client.socket.pause();
+    clients.push(client);
+    pages.push(client.subscribe(filter));
+    client.send(['EVENT', behind]);
+    await witnessed.receives(behind.id);
+  }
+  for (const { socket } of clients) socket.resume();
+
+  const refusals = (await Promise.all(pages)).map(({ refusal }) => refusal);
+  expect(refusals[0]).toBeUndefined();
+  expect(refusals.at(-1)).toMatch(/^rate-limited: the relay has more work/);
 });

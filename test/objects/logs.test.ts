@@ -138,3 +138,21 @@ test('a gateway lets go of its links with its last client, so that it can sleep'
   socket.socket.close();
   await expect.poll(links).toBe(0);
 });
+
+test('a channel that stays awake and keeps talking is followed for hours, also by gateways that start meanwhile', async () => {
+  const [channel, other] = [await owner.channel(), await owner.channel()];
+  const { now } = Date;
+  let ahead = 0;
+  const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + ahead);
+  onTestFinished(() => clock.mockRestore());
+  for (const minutes of [4, 4, 17, 4, 1.5, 4, 40, 2, 27, 4]) {
+    ahead += minutes * 60_000;
+    const socket = await owner.nostr();
+    const subscription = await socket.subscribe({ kinds: [9], '#h': [channel.id], limit: 0 });
+    // Another channel's announcement is when a gateway lets go of those that have run out.
+    await owner.post(other, 'Elsewhere');
+    await subscription.receives((await owner.post(channel, `After ${ahead} ms`)).event_id);
+    socket.socket.close();
+    await socket.closed;
+  }
+});

@@ -1,6 +1,8 @@
 import { evictDurableObject, runDurableObjectAlarm, runInDurableObject } from 'cloudflare:test';
 import { env } from 'cloudflare:workers';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Index } from '../../workers/index.ts';
+import { message } from '../support/nostr-socket.ts';
 import { channelStub, indexStub, owner, rowsOf, workspaceStub } from '../support/workerd.ts';
 
 const isDone = async () => (await owner.call('get_status')).pending_effects === 0;
@@ -69,4 +71,26 @@ test('another number of parts fills the new ones and erases the old', async () =
   await expect.poll(async () => (await owner.call('search', { q: 'ibex' })).found).toBe(1);
   expect(await rowsOf(former, 'SELECT * FROM logs')).toEqual([]);
   await expect.poll(isDone).toBe(true);
+});
+
+test('while a channel is being rebuilt, writes and reads go on, and a removal is confirmed only once the index has it', async () => {
+  const [channel, member] = [await owner.channel({ visibility: 'private' }), await owner.mint({ person: true })];
+  const membership = { channel_id: channel.id, pubkey: member.pubkey };
+  await owner.call('add_channel_member', membership);
+  const socket = await owner.nostr();
+  await socket.subscribe({ kinds: [9], limit: 0 });
+  await owner.post(channel, 'A gnu');
+  const held = vi.spyOn(Index.prototype, 'forgetSome').mockImplementation(() => scheduler.wait(20).then(() => true));
+  onTestFinished(() => held.mockRestore());
+  await channelStub(channel).rebuild('held up');
+
+  expect((await socket.publish(message(owner.key, channel.id, 'Another gnu'))).ok).toBe(true);
+  expect(await socket.query({ kinds: [9], limit: 1 })).toHaveLength(1);
+  await expect(owner.call('remove_channel_member', membership, { patienceMs: 0 })).rejects.toThrow(/unavailable/);
+  held.mockRestore();
+  await channelStub(channel).awaitIndexed();
+
+  expect(
+    await Promise.all([owner, member].map(async (each) => (await each.call('search', { q: 'gnu' })).found)),
+  ).toEqual([2, 0]);
 });

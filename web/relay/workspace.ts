@@ -62,7 +62,11 @@ async function readMembers(): Promise<Member[]> {
 export const self = watch('whoami', () => call('whoami', {}));
 export const members = watch('list_members', readMembers);
 export const channels = watch('list_channels', () => readAll('list_channels', {}, (page) => page.channels));
-export const agents = watch('list_agents', () => readAll('list_agents', {}, (page) => page.agents), ({ length }) => pollMs(length, LIMITS.pageItems));
+export const agents = watch(
+  'list_agents',
+  () => readAll('list_agents', {}, (page) => page.agents),
+  ({ length }) => pollMs(length, LIMITS.pageItems),
+);
 export const notifications = watch('get_notifications', () => call('get_notifications', {}));
 export const actions = watch('get_feed_actions', async () => (await call('get_feed_actions', { limit: 100 })).items);
 export const mentions = watch('get_feed_mentions', async () => (await call('get_feed_mentions', { limit: 50 })).items);

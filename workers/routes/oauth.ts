@@ -42,14 +42,18 @@ const smallRegistration = bodyLimit({
     oauthError('invalid_client_metadata', `A registration holds at most ${LIMITS.registrationBytes} bytes`, 413),
 });
 
-/** The library checks the client before the grant, which can mean a fetch and a write. A stranger gets neither. */
+/** The library checks the client before the grant, which can mean a fetch and a write. A stranger or a revoked app gets neither. */
 const namingAGrant = createMiddleware<AppEnv>(async ({ req, env }, next) => {
   const form = new URLSearchParams(await req.raw.clone().text());
   const tokenId = tokenIdIn(form.get('code') ?? form.get('refresh_token') ?? form.get('token') ?? '');
-  if (tokenId && (await findToken(env, 'id', tokenId))) return next();
+  const token = tokenId ? await findToken(env, 'id', tokenId) : undefined;
+  if (token?.sealedKey && !token.identity.disabled) return next();
   // RFC 7009: revoking an unknown token succeeds.
   if (form.has('token') && !form.has('grant_type')) return new Response();
-  return oauthError('invalid_grant', 'The form holds no code or refresh_token that this relay issued');
+  return oauthError(
+    'invalid_grant',
+    'The form holds no code or refresh_token that this relay issued and has not revoked',
+  );
 });
 
 async function consentPage(c: Context<AppEnv>): Promise<Response> {
