@@ -56,6 +56,13 @@ test('a message and a reaction over HTTP', async () => {
   ]);
 });
 
+test('moving a read marker', async () => {
+  const { person, channel, say } = await speaker();
+  const mark = () => person.call('mark_read', { channel_id: channel.id });
+  await mark().then(say);
+  expect(await costOf(mark)).toMatchObject({ rowsWritten: 18, objectCalls: 3, d1Queries: 1 });
+});
+
 test('a page of history costs the same in a channel ten times as long', async () => {
   const { person, channel, say } = await speaker();
   const read = () =>
