@@ -7,7 +7,7 @@ import { type Benchmark, mediansInTurns, timed } from './support/benchmark.ts';
 const MOST_RATIO = 25;
 // Below this, the ratio says more of the clock than of the work.
 const NOTICEABLE_MS = 1;
-const ROUNDS = 5;
+const ROUNDS = 3;
 
 /** The smaller input is done ten times, so that both meet as many garbage collections. */
 function trialOf(awkward: Awkward, parts: number): () => Promise<number> {

@@ -1,4 +1,4 @@
-/** Levels of lists and objects in a definition or a schema. What reads them recurses, and must not run out of stack. */
+/** Levels of lists and objects in a definition, a schema or a value. What reads them recurses, and must not run out of stack. */
 export const DEEPEST_NESTING = 64;
 
 export const TOO_DEEP = `it is nested over ${DEEPEST_NESTING} levels deep`;

@@ -2,7 +2,8 @@ import { type AnyNode, Parser, type Program } from 'acorn';
 import { full } from 'acorn-walk';
 import { gistOf } from '../../protocol/gist.ts';
 import { exceedsBytes, LIMITS } from '../../protocol/limits.ts';
-import { isRefusal, type Outcome, type Refusal, refuse } from '../../protocol/refusal.ts';
+import { isTooDeep, TOO_DEEP } from '../../protocol/nesting.ts';
+import { isRefusal, type Outcome, parseJson, type Refusal, refuse } from '../../protocol/refusal.ts';
 
 // A script is replayed, so it must do the same each time. The sandbox has none of these things: this only says so early.
 
@@ -116,7 +117,14 @@ export function checkSource(source: string): Refusal | undefined {
 }
 
 export function checkValueSize(json: string, what: string): Refusal | undefined {
-  return exceedsBytes(json, LIMITS.scriptValueBytes)
-    ? refuse('too_large', `${what} is too large: the limit is ${LIMITS.scriptValueBytes} bytes`, 'Put it in a file')
+  if (exceedsBytes(json, LIMITS.scriptValueBytes))
+    return refuse(
+      'too_large',
+      `${what} is too large: the limit is ${LIMITS.scriptValueBytes} bytes`,
+      'Put it in a file',
+    );
+  const parsed = parseJson(json, what);
+  return !isRefusal(parsed) && isTooDeep(parsed.value)
+    ? refuse('too_large', `${what} cannot be passed on: ${TOO_DEEP}`, 'Flatten it')
     : undefined;
 }

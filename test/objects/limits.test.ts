@@ -1,11 +1,13 @@
 import { expect, test } from 'vitest';
 import { SCOPES } from '../../protocol/identity.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import { DEEPEST_NESTING } from '../../protocol/nesting.ts';
 import { Channel } from '../../workers/index.ts';
 import { INPUT_TRIALS, ROUGH_TRIALS, STORE_TRIALS } from '../support/limit-trials.ts';
 import { message } from '../support/nostr-socket.ts';
-import { refusalOfCall } from '../support/raw-calls.ts';
+import { refusalOf, refusalOfCall } from '../support/raw-calls.ts';
 import { spyOn } from '../support/runners.ts';
+import { submitted } from '../support/scripts.ts';
 import { owner } from '../support/workerd.ts';
 
 const QUICKLY = { timeout: 20_000 };
@@ -91,4 +93,16 @@ test('a page ends early at its size', async () => {
   const { messages, next_cursor } = await self.call('get_channel_history', { channel_id: channel.id });
   expect(Math.abs(messages.length - fitting)).toBeLessThanOrEqual(1);
   expect(next_cursor).not.toBeNull();
+});
+
+test("a signal's payload may be nested as deeply as any value, and no deeper", async () => {
+  const { self, channel } = await setScene();
+  const script = await submitted(self, channel, "return ctx.waitForEvent({ signal: 'go' })");
+  const nested = (levels) => `${'['.repeat(levels - 1)}0${']'.repeat(levels - 1)}`;
+  const signal = (levels) =>
+    refusalOf(self, 'POST', `/api/runs/${script.run_id}/signals`, {
+      body: `{"signal":"go","payload":{"a":${nested(levels)}}}`,
+    });
+  expect([await signal(3000), await signal(DEEPEST_NESTING)]).toEqual([naming(DEEPEST_NESTING), undefined]);
+  expect(JSON.stringify((await script.result()).a)).toBe(nested(DEEPEST_NESTING));
 });
