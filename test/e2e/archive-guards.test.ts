@@ -20,6 +20,7 @@ import { startCloudflare } from '../support/cloudflare.ts';
 import { answersAt, hashOfDownload, lastingReads } from '../support/every-read.ts';
 import { callerAt, furnish } from '../support/furnished.ts';
 import { runProgram, scratchFolder, start, startProgram } from '../support/processes.ts';
+import { startPushService } from '../support/push-service.ts';
 import { startRelay } from '../support/relay.ts';
 
 const LONG = { timeout: 180_000 };
@@ -121,6 +122,26 @@ test('an index that is split differently is built anew', LONG, async () => {
       first.hits ? { ...first, hits: new Set(first.hits.map((hit) => ({ ...hit, score: 0 }))) } : first,
     );
   expect(unordered(await answersAt(url, lastingReads(furnished)))).toEqual(unordered(answers));
+});
+
+test('nobody is notified again of what an import indexes', LONG, async () => {
+  const service = await startPushService();
+  const [old, device] = [await startRelay(service.env), service.newDevice()];
+  const [reader, channel] = [await old.owner.mint({ person: true }), await old.owner.channel()];
+  const mention = (url, content) =>
+    callerAt(url, old.owner)('send_message', { channel_id: channel.id, content, mentions: [reader.pubkey] });
+  await reader.call('subscribe_push', { ...device.subscription, contact: 'https://chat.example' });
+  await mention(old.url, 'Old');
+  await expect.poll(device.bodies).toEqual(['Old']);
+  const env = { ...service.env, SPROUT_INDEXES: '2', TMPDIR: scratchFolder() };
+  const stateDir = await imported((await exported(old)).path, env);
+  const [, url] = await startProgram('sprout', ['serve', '--port', '0', '--state', stateDir], { env }).printed(
+    /ready at (\S+)\n/,
+  );
+  // Pushes go out in order.
+  await mention(url, 'New');
+  await expect.poll(device.bodies).toContain('New');
+  expect(device.bodies()).toEqual(['New', 'Old']);
 });
 
 test('an import moves a workspace to a deployment, even without R2, and replaces no secret', LONG, async () => {

@@ -115,3 +115,10 @@ test.each(['RUNNER', 'AGENT', 'CHANNEL', 'WORKSPACE', 'INDEX'])(
     await expect(async () => env[kind].getByName('newer').wake()).rejects.toThrow(/its format is 99/);
   },
 );
+
+test('a caller is told that a store is of a newer format', async () => {
+  const channel = await owner.channel();
+  await inside(env.CHANNEL.getByName(channel.id), ({ kv }) => kv.put('schema-version', 99));
+  await evictDurableObject(env.CHANNEL.getByName(channel.id));
+  await expect(owner.post(channel, 'Hello')).rejects.toThrow(/newer version of Sprout Edge: its format is 99/);
+});

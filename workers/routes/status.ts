@@ -5,6 +5,7 @@ import { withDatabase } from '../../platform/d1/database.ts';
 import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import { settingsOf } from '../../platform/settings.ts';
+import { newerFormatBehind } from '../../protocol/formats.ts';
 import { SOFTWARE } from '../../protocol/software.ts';
 import type { AppEnv } from '../request-context.ts';
 
@@ -42,6 +43,7 @@ export const statusRoutes = new Hono<AppEnv>()
       return c.json({ status: 'ok', ...describeBuild(c.env) });
     } catch (error) {
       logFault('checking health', error);
-      return c.json({ status: 'unavailable', error: 'the database does not answer', ...describeBuild(c.env) }, 503);
+      const reason = newerFormatBehind(error as Error)?.message ?? 'the database does not answer';
+      return c.json({ status: 'unavailable', error: reason, ...describeBuild(c.env) }, 503);
     }
   });
