@@ -98,6 +98,8 @@ function misfits({ $schema: _dialect, ...given }: Record<string, unknown>, value
   for (const part of parts) {
     if (part.patternProperties) throw new Error('patternProperties is not supported');
     if (part.$ref && !lookup[part.__absolute_ref__ ?? '']) throw new Error(`${part.$ref} is not in the schema`);
+    // The validator would take a name such as __proto__ for a format of its own.
+    if (part.format && !Object.hasOwn(format, part.format)) delete part.format;
     if (isAllUnique) delete part.uniqueItems;
   }
   const following = new Meter(MOST_REFERENCES_FOLLOWED, 'its references do not end');

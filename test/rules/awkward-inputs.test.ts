@@ -92,6 +92,10 @@ test('a result of the largest size is checked in full, unless its schema multipl
   expect(fitResult({ items: { allOf: Array(2000).fill({}) } }, digits).message).toMatch(/too much work/);
 });
 
+test('an unknown format is ignored, whatever its name', () => {
+  expect(fitResult({ type: 'string', format: '__proto__' }, 'text')).toBe('text');
+});
+
 test('a pile of accents is left out like one, and a byte order mark parts no word of a search', () => {
   expect(wordsOf(`cafe${'\u0301\u0316'.repeat(100)}s open`)).toEqual(['cafes', 'open']);
   expect(hasTerms(parseSearch('ca\ufefffe').terms, 'ca\ufefffe')).toBe(true);
