@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { z } from 'zod';
 import type { Rows } from '../../protocol/archive.ts';
 import { eventSchema } from '../../protocol/event.ts';
 import { isRefusal, parseJson } from '../../protocol/refusal.ts';
@@ -11,6 +12,9 @@ import { Progress, Tally } from './tally.ts';
 const REMEMBERED_EVENTS = 2 ** 21;
 const EVENT_COLUMNS = ['json', 'edit'];
 
+// The limits on what a client may send do not bind the relay's own records, such as a long list of members.
+const storedEventSchema = eventSchema.extend({ tags: z.array(z.array(z.string())) });
+
 export interface Checked {
   header: Header;
   tally: Tally;
@@ -21,7 +25,7 @@ export interface Checked {
 
 function isSigned(text: string): boolean {
   const json = parseJson(text, 'event');
-  const event = isRefusal(json) ? undefined : eventSchema.safeParse(json.value).data;
+  const event = isRefusal(json) ? undefined : storedEventSchema.safeParse(json.value).data;
   return event !== undefined && checkSignature(event) === undefined;
 }
 

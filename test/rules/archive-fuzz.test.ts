@@ -11,6 +11,7 @@ import { CHUNK_BYTES } from '../../cli/archive/records.ts';
 import { framed, writeArchive } from '../../cli/archive/writer.ts';
 import { sign } from '../../protocol/event.ts';
 import { newKeyPair } from '../../protocol/keys.ts';
+import { LIMITS } from '../../protocol/limits.ts';
 
 const FUZZ = { seed: Number(process.env.ARCHIVE_SEED || 1), numRuns: Number(process.env.ARCHIVE_CASES || 100) };
 const PASSPHRASE = 'five quite random short words';
@@ -88,6 +89,11 @@ afterAll(() => {
 test('a whole archive passes, with its passphrase', async () => {
   expect(await verdictOn(whole)).toBe('whole');
   expect(await verdictOn(whole, 'another')).toMatch(/passphrase does not open/);
+});
+
+test('a list of members with more tags than a client may send passes', async () => {
+  const members = sign({ kind: 39002, tags: Array(LIMITS.tagsPerEvent + 1).fill(['p', key.pubkey]), content: '' }, key);
+  expect(await verdictOnRecords(RECORDS.with(1, pageOf(JSON.stringify(members))))).toBe('whole');
 });
 
 test('a cut anywhere is named as one', async () => {
