@@ -69,7 +69,7 @@ export function searchableText(event: Draft): string | undefined {
 /** Words as one string in which each has a space of its own on both sides, so that a term is found by `indexOf`. */
 export const spaced = (words: string[]): string => ` ${words.join('  ')} `;
 
-const needleOf = ({ words, prefix }: Term): string => (prefix ? spaced(words).trimEnd() : spaced(words));
+export const needleOf = ({ words, prefix }: Term): string => (prefix ? spaced(words).trimEnd() : spaced(words));
 
 function occurrences(text: string, needle: string): number {
   let count = 0;

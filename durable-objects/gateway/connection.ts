@@ -70,6 +70,10 @@ export class Connection {
     this.#send(['AUTH', this.#challenge]);
   }
 
+  get isPerson(): boolean {
+    return this.#identity?.type === 'person';
+  }
+
   end(code: number, reason: string): void {
     if (this.#ended) return;
     this.#ended = true;

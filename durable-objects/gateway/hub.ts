@@ -2,6 +2,7 @@ import type { Env } from '../../platform/env.ts';
 import { logFault } from '../../platform/log.ts';
 import type { StoredEvents } from '../../platform/object-apis.ts';
 import { Objects } from '../../platform/objects.ts';
+import { settingsOf } from '../../platform/settings.ts';
 import { readSearches, storeOf } from '../../platform/stored-events.ts';
 import { LIMITS } from '../../protocol/limits.ts';
 import { CloseCode } from '../../protocol/link.ts';
@@ -15,6 +16,7 @@ import { type Subscription, Subscriptions } from './subscriptions.ts';
 
 interface Client {
   readonly pubkey: string | undefined;
+  readonly isPerson: boolean;
   unread(): number;
   end(code: number, reason: string): void;
 }
@@ -68,9 +70,7 @@ export class Hub {
 
   leave(client: Client): void {
     this.#clients.delete(client);
-    const { pubkey } = client;
-    const isPresent = pubkey !== undefined && this.presences.of([pubkey]).length > 0;
-    if (isPresent && ![...this.#clients].some((other) => other.pubkey === pubkey)) this.presences.forget(pubkey);
+    this.#noteAbsence(client);
     // Outgoing links keep an object awake, and billed.
     if (this.#clients.size === 0) this.#close();
   }
@@ -88,6 +88,15 @@ export class Hub {
     const store = storeOf(this.objects, filters);
     if (store.isIndex) await this.pool.awaitIndexed(links);
     return store.read((stub) => stub.query(filters, reader));
+  }
+
+  /** Another gateway may hold a person's status, and the latest note of all counts. A socket there says it again within a minute. */
+  #noteAbsence({ pubkey, isPerson }: Client): void {
+    const mayBeElsewhere = isPerson && settingsOf(this.env).gateways > 1;
+    if (pubkey === undefined || !(mayBeElsewhere || this.presences.of([pubkey]).length > 0)) return;
+    if (this.#clients.values().some((other) => other.pubkey === pubkey)) return;
+    if (mayBeElsewhere) this.presences.note(pubkey, 'offline');
+    else this.presences.forget(pubkey);
   }
 
   /** The link has stopped their events already. This tells those who are left with nothing to listen to. */

@@ -1,7 +1,7 @@
 import type { Part } from '../../platform/index/parts.ts';
 import type { Match } from '../../platform/index/ranking.ts';
 import { isMessageKind } from '../../protocol/kinds.ts';
-import { relevance, spaced, type Term } from '../../protocol/search.ts';
+import { needleOf, relevance, spaced, type Term } from '../../protocol/search.ts';
 import { wordsOf } from '../../protocol/words.ts';
 import type { Conditions } from '../shared/conditions.ts';
 import { SPAN } from './layout.ts';
@@ -85,10 +85,15 @@ export interface Lookup {
   count: number;
 }
 
+// FTS5 takes a phrase's length times the text's, so it finds the start of a long term, and the rest is checked after.
+const LONGEST_PHRASE = 8;
+
 /** Words hold only letters, digits and pictographs, so quoting them leaves nothing that FTS5 could take for syntax. */
 function expressionOf({ terms, authors, logs, withoutMessages }: Lookup): string {
   const anyOf = (words: string[]): string => `(${words.map((word) => `"${word}"`).join(' OR ')})`;
-  const parts = terms.map(({ words, prefix }) => `"${words.join(' ')}"${prefix ? '*' : ''}`);
+  const phraseOf = ({ words, prefix }: Term): string =>
+    `"${words.slice(0, LONGEST_PHRASE).join(' ')}"${prefix && words.length <= LONGEST_PHRASE ? '*' : ''}`;
+  const parts = [...new Set(terms.map(phraseOf))];
   if (authors) parts.push(anyOf(authors.map(authorWord)));
   if (logs) parts.push(anyOf(logs.map(logWord)));
   if (withoutMessages) parts.push(anyOf([NOT_A_MESSAGE]));
@@ -99,6 +104,12 @@ function expressionOf({ terms, authors, logs, withoutMessages }: Lookup): string
 export function latestMatches(sql: SqlStorage, lookup: Lookup): Match[] {
   const { terms, logs, conditions, upTo = Number.MAX_SAFE_INTEGER, count } = lookup;
   if (logs?.length === 0) return [];
+  const long = terms.filter(({ words }) => words.length > LONGEST_PHRASE).map(needleOf);
+  if (long.length > 0)
+    conditions.add(
+      'NOT EXISTS (SELECT 1 FROM json_each(?) WHERE instr(events.words, value) = 0)',
+      JSON.stringify(long),
+    );
   const rows = sql.exec(
     `SELECT document, pos, events.words FROM search CROSS JOIN ${eventOf('search.rowid')}
       WHERE search MATCH ? AND search.rowid <= CAST(? AS INTEGER) AND ${conditions} ORDER BY search.rowid DESC LIMIT ?`,

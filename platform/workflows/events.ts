@@ -4,6 +4,7 @@ import { checkScope } from '../../protocol/identity.ts';
 import { asUuid, derivedUuid, sha256Hex } from '../../protocol/keys.ts';
 import { Kind } from '../../protocol/kinds.ts';
 import { LIMITS } from '../../protocol/limits.ts';
+import { isTooDeep, TOO_DEEP } from '../../protocol/nesting.ts';
 import { isRefusal, type Outcome, parseJson, refuse } from '../../protocol/refusal.ts';
 import type { Receipt } from '../../protocol/views.ts';
 import type { Acting } from '../ports/call.ts';
@@ -45,6 +46,7 @@ async function save(acting: Acting, event: NostrEvent): Promise<Outcome<object>>
 function run(acting: Acting, event: NostrEvent): Promise<Outcome<object>> | Outcome<object> {
   const inputs = parseJson(event.content || '{}', 'inputs');
   if (isRefusal(inputs) || !(inputs.value instanceof Object) || Array.isArray(inputs.value)) return NO_INPUTS;
+  if (isTooDeep(inputs.value)) return refuse('too_large', `malformed inputs: ${TOO_DEEP}`, 'Flatten them');
   return workflowPorts(acting).trigger(idOf(acting, tagValue(event, 'd')), inputs.value, event.id);
 }
 

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { send } from '../../durable-objects/shared/sockets.ts';
+import { CATALOGUE } from '../../operations/catalogue.ts';
 import { Objects } from '../../platform/objects.ts';
 import { CloseCode } from '../../protocol/link.ts';
 import { Channel } from '../../workers/index.ts';
@@ -76,4 +77,14 @@ test.each([
   });
   expect(stayed).toEqual([true, true, staysOpen]);
   expect(socket.close.mock.calls).toEqual(staysOpen ? [] : [[CloseCode.behind, 'not reading']]);
+});
+
+test('a body that is nested far too deeply is refused by name', async () => {
+  const body = `{"source":"export default () => 1","input":${'{"0":'.repeat(20_000)}1${'}'.repeat(20_000)}}`;
+  const headers = { Authorization: `Bearer ${(await owner.mint({ person: true })).token}` };
+  const response = await fetch(
+    `http://relay.test/api${CATALOGUE.find(({ name }) => name === 'run_script').route.path}`,
+    { method: 'POST', headers, body },
+  );
+  expect([response.status, (await response.json()).error]).toEqual([413, expect.stringContaining('nested')]);
 });

@@ -288,3 +288,13 @@ test('pages give every match once, past the ranked window and while more arrive'
   } while (cursor);
   expect(given.sort()).toEqual(events.map(({ id }) => id).sort());
 });
+
+test('a long phrase is matched to its end, also as a prefix', async () => {
+  const channel = await owner.channel();
+  const start = 'one fine day in the middle of the night two';
+  for (const end of ['walruses', 'wombats']) await owner.post(channel, `${start} ${end}`);
+  const found = async (q) => (await owner.call('search', { q })).hits.map(({ content }) => content.split(' ').at(-1));
+  expect(await found(`"${start} wombats"`)).toEqual(['wombats']);
+  expect(await found(`${start.replaceAll(' ', '-')}-wal*`)).toEqual(['walruses']);
+  expect(await found(`"${start} wal"`)).toEqual([]);
+});

@@ -4,6 +4,7 @@ import { fromText, inputSchemaOf } from '../../operations/json-schema.ts';
 import { openApiDocument } from '../../operations/openapi.ts';
 import { bareListOf, type Operation } from '../../operations/operation.ts';
 import { refusalResponse } from '../../platform/refusal-response.ts';
+import { DEEPEST_NESTING, isTooDeep, TOO_DEEP } from '../../protocol/nesting.ts';
 import { isRefusal, type Outcome, parseJson, refuse } from '../../protocol/refusal.ts';
 import { perform } from '../ports/ports.ts';
 import { type AppEnv, authenticated } from '../request-context.ts';
@@ -13,6 +14,9 @@ export async function readBody({ req }: Context<AppEnv>): Promise<Outcome<{ fiel
   const json = text.trim() === '' ? { value: {} } : parseJson(text, 'request body');
   if (isRefusal(json)) return json;
   const { value } = json;
+  // Twice, since a value within its own limit lies some levels down.
+  if (isTooDeep(value, 2 * DEEPEST_NESTING))
+    return refuse('too_large', `malformed request body: ${TOO_DEEP}`, 'Flatten it');
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return { fields: value };
   return refuse('invalid_input', 'malformed request body: it must be a JSON object', 'Correct it and try again');
 }
