@@ -10,7 +10,7 @@ export interface Settings {
   openMembership: boolean;
   /** Each allowance a minute. Undefined when rate limits are off. */
   rates: Record<Allowance, number> | undefined;
-  /** The names under which `/mcp` may be reached. Empty allows any. */
+  /** The names under which the relay may be reached. Empty allows any. */
   hosts: string[];
   /** The private hosts that workflows may call. */
   privateHosts: string[];

@@ -7,6 +7,7 @@ import { refusalResponse } from '../platform/refusal-response.ts';
 import { readSettings } from '../platform/settings.ts';
 import { LIMITS } from '../protocol/limits.ts';
 import { isRefusal, oversizedRequest, quoted, refuse } from '../protocol/refusal.ts';
+import { atKnownHosts } from './known-hosts.ts';
 import type { AppEnv } from './request-context.ts';
 import { blossomRoutes } from './routes/blossom.ts';
 import { bridgeRoutes } from './routes/bridge.ts';
@@ -36,6 +37,7 @@ export const app = new Hono<AppEnv>()
     const settings = readSettings(c.env);
     return isRefusal(settings) ? refusalResponse(settings) : next();
   })
+  .use(atKnownHosts)
   .route('/api/import', importRoutes)
   .use(async (c, next) => {
     const refusal = await checkImported(c.env);

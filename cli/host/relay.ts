@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { nsecEncode } from 'nostr-tools/nip19';
 import { SproutClient } from '../../client/client.ts';
 import { SCOPES } from '../../protocol/identity.ts';
@@ -62,6 +62,8 @@ export async function startLocalRelay(
   const running = saved && (await askRelay(saved.url).catch(() => undefined));
   if (running?.self === keys.relay.pubkey) throw new Error(`This workspace is already running at ${saved?.url}.`);
   const isNew = !saved || !existsSync(options.storeDir);
+  // The state folder may be one that others can read.
+  mkdirSync(options.storeDir, { recursive: true, mode: 0o700 });
   const token = isNew ? await issueOwnerToken(options, keys.owner) : saved.token;
   if (port !== 0) saveOwner(stateDir, `http://127.0.0.1:${port}`, keys.owner, token);
   const runtime = await startRuntime(options);

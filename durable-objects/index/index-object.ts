@@ -31,8 +31,8 @@ export class Index extends ArchivedObject implements IndexApi {
   readonly #sql = this.ctx.storage.sql;
   readonly #pushes = new Pushes(this.ctx.storage, this.env);
   readonly #part = partNamed(this.ctx.id.name as string);
-  /** This part's share of a page that all of them fill. */
-  readonly #shareBytes = LIMITS.pageBytes / this.#part.count;
+  /** This part's share of a page that all of them fill. A page ends where one part's does, so the share has a floor. */
+  readonly #shareBytes = LIMITS.pageBytes / Math.min(this.#part.count, 8);
   readonly #intake = new Intake(this.ctx.storage, this.#pushes, this.#part);
   readonly #gather = batcher<Waiting>((waiting) => this.#applyTogether(waiting));
 

@@ -9,3 +9,11 @@ test("Miniflare's routing headers do not make a local relay a proxy", async () =
   expect((await fetch(`${relay.url}/health`, { headers })).status).toBe(404);
   expect(hooks.callsTo('/inside')).toEqual([]);
 });
+
+test('a request cannot pose as one to another relay, whose signatures it could then use', async () => {
+  const { url } = await startRelay();
+  const posing = await fetch(`${url}/api/version`, {
+    headers: { 'MF-Original-URL': 'https://elsewhere.example/api/version' },
+  });
+  expect([posing.status, (await fetch(`${url}/api/version`)).status]).toEqual([403, 200]);
+});
