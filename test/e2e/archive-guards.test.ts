@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, test, vi } from 'vitest';
 import { secretsFor } from '../../cli/host/secrets.ts';
 import { loadOrCreateKeys, storeDirOf } from '../../cli/host/state.ts';
 import { draftSession, httpAuthHeader } from '../../protocol/auth-events.ts';
@@ -28,6 +28,8 @@ const LONG = { timeout: 180_000 };
 let source, furnished, archive, answers;
 
 beforeAll(async () => {
+  // These tests choose their own splits of the index.
+  vi.stubEnv('SPROUT_INDEXES', '1');
   source = await startRelay();
   furnished = await furnish(source.url, source.owner, 1_000_000);
   archive = await exported(source);

@@ -24,9 +24,10 @@ export function scratchFolder() {
 
 /** Starts a program in a process group of its own, with none of the developer's settings. */
 export function start(command, args, { env = {}, cwd = ROOT, input, keepsInput } = {}) {
+  const { PATH, SPROUT_GATEWAYS, SPROUT_INDEXES } = process.env;
   const child = spawn(command, args, {
     cwd,
-    env: { PATH: process.env.PATH, XDG_CONFIG_HOME: NO_LOGINS, ...env },
+    env: { PATH, SPROUT_GATEWAYS, SPROUT_INDEXES, XDG_CONFIG_HOME: NO_LOGINS, ...env },
     detached: true,
   });
   if (!keepsInput) child.stdin.end(input);

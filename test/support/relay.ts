@@ -46,7 +46,6 @@ function memberOf(url, identity) {
 /** The relay as `npm start` runs it, or as another program with the same options does. */
 export async function startRelay(env = {}, program = ['scripts/launch.js', 'start']) {
   const stateDir = scratchFolder();
-  const { SPROUT_GATEWAYS, SPROUT_INDEXES } = process.env;
   const launch = async (port) => {
     const args = [...program, '--port', port, '--state', stateDir];
     const running = start(process.execPath, args, {
@@ -54,8 +53,6 @@ export async function startRelay(env = {}, program = ['scripts/launch.js', 'star
         TMPDIR: scratchFolder(),
         HOME: scratchFolder(),
         SPROUT_RATE_LIMITS: 'off',
-        SPROUT_GATEWAYS,
-        SPROUT_INDEXES,
         ...env,
       },
     });

@@ -52,7 +52,7 @@ const namingAGrant = createMiddleware<AppEnv>(async ({ req, env }, next) => {
   if (form.has('token') && !form.has('grant_type')) return new Response();
   return oauthError(
     'invalid_grant',
-    'The form holds no code or refresh_token that this relay issued and has not revoked',
+    token ? 'this token has been revoked' : 'The form holds no code or refresh_token that this relay issued',
   );
 });
 
