@@ -32,7 +32,8 @@ export default defineConfig({
       {
         plugins: [workerd],
         logLevel: 'error',
-        test: { name: 'objects', include: ['test/objects/**/*.test.ts'], ...patience },
+        // With the cache, all of the Worker's modules go to workerd in one frame, which is past its 32 MiB.
+        test: { name: 'objects', include: ['test/objects/**/*.test.ts'], fsModuleCache: false, ...patience },
       },
       { test: { name: 'e2e', include: ['test/e2e/**/*.test.ts'], ...patience } },
     ],

@@ -24,7 +24,9 @@ export function merged<Row>(
 export type Selected = { id: string; created_at: number; json: string; log: string; seq: number; score?: number };
 
 export function inNostrOrder(one: Selected, other: Selected): number {
-  return (other.score ?? 0) - (one.score ?? 0) || other.created_at - one.created_at || (one.id < other.id ? -1 : 1);
+  const byQuality = (other.score ?? 0) - (one.score ?? 0) || other.created_at - one.created_at;
+  // Of equal matches the later comes first, as within one part.
+  return byQuality || (one.score === undefined ? 0 : other.seq - one.seq) || (one.id < other.id ? -1 : 1);
 }
 
 /** In `reached`, it stands for that one entry, where a log's name stands for all up to a number. */

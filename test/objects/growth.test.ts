@@ -6,12 +6,12 @@ import { draftMessage } from '../../protocol/message-events.ts';
 import { answer, WORKFLOW } from '../support/agent-work.ts';
 import { holdBackground } from '../support/background.ts';
 import { billOf } from '../support/meter.ts';
-import { owner } from '../support/workerd.ts';
+import { indexStubs, owner } from '../support/workerd.ts';
 
 const SMALL = 3;
 const ADDED = 9 * SMALL;
-/** The index counts a reader's channels up to about this many, to choose how it reads. */
-const MANY_CHANNELS = 32;
+/** Each part of the index counts a reader's channels up to about this many, to choose how it reads. */
+const MANY_CHANNELS = 32 * (2 * indexStubs().length - 1);
 const page = { limit: 2 };
 const NOTES = { path: 'notes.md', content: 'Noon' };
 const SECRET = { name: 'TOKEN', value: 'secret', hosts: ['api.example.com'] };

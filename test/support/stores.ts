@@ -1,7 +1,7 @@
 import { runInDurableObject } from 'cloudflare:test';
 import { env } from 'cloudflare:workers';
 import { expect } from 'vitest';
-import { agentStub, channelStub, indexStub, rowsOf, workspaceStub } from './workerd.ts';
+import { agentStub, channelStub, indexStubs, rowsOf, workspaceStub } from './workerd.ts';
 
 const TABLES =
   "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf_*' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'search*'";
@@ -28,19 +28,19 @@ async function rowsInD1() {
 
 /** Every row in D1, the workspace, the index and these channels and agents. */
 export async function storedIn({ channels = [], agents = [] }) {
-  const stubs = [workspaceStub(), indexStub(), ...channels.map(channelStub), ...agents.map(agentStub)];
+  const stubs = [workspaceStub(), ...indexStubs(), ...channels.map(channelStub), ...agents.map(agentStub)];
   const stores = await Promise.all([rowsInD1(), ...stubs.map(rowsIn)]);
   return new Set(stores.flatMap((rows, at) => rows.map((row) => `${stubs[at - 1]?.name ?? 'D1'} ${row}`)));
 }
 
 /** The index has the latest entry of this channel's log and of the workspace's. */
 export async function expectIndexed(channel) {
-  for (const [log, stub] of [
-    [channel, channelStub(channel)],
-    [{ id: 'workspace' }, workspaceStub()],
-  ]) {
+  for (const stub of [channelStub(channel), workspaceStub()]) {
     const [latest] = await rowsOf(stub, 'SELECT id FROM events ORDER BY pos DESC LIMIT 1');
-    if (latest)
-      expect(await rowsOf(indexStub(log), `SELECT id FROM events WHERE id = '${latest.id}'`)).toContainEqual(latest);
+    if (!latest) continue;
+    const copies = await Promise.all(
+      indexStubs().map((part) => rowsOf(part, `SELECT id FROM events WHERE id = '${latest.id}'`)),
+    );
+    expect(copies.flat()).toContainEqual(latest);
   }
 }

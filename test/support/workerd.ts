@@ -101,6 +101,11 @@ export function indexStub({ id } = { id: 'workspace' }) {
   const count = settingsOf(env).indexes;
   return env.INDEX.getByName(partName({ number: partOf(id, count), count }));
 }
+export function indexStubs() {
+  const count = settingsOf(env).indexes;
+  return Array.from({ length: count }, (_, number) => env.INDEX.getByName(partName({ number, count })));
+}
+
 export const agentStub = ({ pubkey }) => env.AGENT.getByName(pubkey);
 
 export const rowsOf = (stub, query) =>
