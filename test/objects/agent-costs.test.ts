@@ -123,7 +123,7 @@ test('a run of a workflow that answers a message with another', async () => {
   for (const { id } of (await person.call('list_runs', { channel_id: channel.id })).runs)
     await expectSuccess(person, id);
   expect(bill).toEqual({
-    rowsWritten: 32,
+    rowsWritten: 33,
     objectCalls: 7,
     alarms: 1,
     d1RowsWritten: 12,

@@ -62,6 +62,8 @@ describe('a workflow that uses every effect', () => {
 
       const approval = async () => (await owner.replies(receipt))[0]?.approval_token;
       await expect.poll(approval).toBeDefined();
+      // The run can get this far by its own retry, and the kill must not land on the grant's call.
+      if (isDead) await revived;
       await owner.call('grant_approval', { approval_token: await approval() });
       const asked = async () => (await agent.call('check_inbox')).items.find(({ body }) => body === 'Asked');
       await expect.poll(asked).toBeDefined();
