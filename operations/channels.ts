@@ -105,7 +105,8 @@ export const setChannelPurpose = signedOperation({
 
 export const setChannelRetention = signedOperation({
   name: 'set_channel_retention',
-  description: "Erase a channel's messages for good once they are so many days old, beginning now. For its owners.",
+  description:
+    "Erase a channel's messages for good once they are so many days old, also those that are older already. For its owners.",
   input: channelInput.extend({ days: retentionDaysSchema.describe('0 keeps everything') }),
   output: channelDetailsSchema,
   scope: 'channels:write',
